@@ -1,0 +1,51 @@
+"""Where tensors live and which kernels work on them."""
+
+import logging
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.features import Array
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    backend: Literal["reference", "cpu", "cuda"]  # the module of each op that runs
+
+    @classmethod
+    def choose(cls, device: str = "auto", kernels: str = "auto") -> "Runtime":
+        chosen = _find_device(device)
+        if chosen.type == "cuda":
+            # The Triton kernels have run in the interpreter only, so they are not the default.
+            return cls(chosen, "cuda" if kernels == "triton" else "reference")
+        if kernels == "triton":
+            raise UsageError("kernels=triton needs a CUDA device. Use kernels=auto.")
+        return cls(chosen, "reference" if kernels == "torch" else "cpu")
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def tensor(self, array: Array) -> torch.Tensor:
+        """Put an array on the device: shared on the CPU, through pinned memory without waiting on CUDA."""
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor
+
+
+def _find_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device("cpu")
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if name == "auto":
+        if not gpus:
+            log.info("No CUDA device found: using the CPU.")
+        return torch.device("cuda:0" if gpus else "cpu")
+    number = int(name.partition(":")[2] or 0)
+    if number >= gpus:
+        raise UsageError(f"device={name}: torch sees {gpus} CUDA devices here. Use device=cpu or device=auto.")
+    return torch.device("cuda", number)

@@ -1,0 +1,34 @@
+"""Errors whose message, one line with the cause and the remedy, is meant for the user."""
+
+from collections.abc import Collection
+
+
+class ObjrecError(Exception):
+    """A failure that is not a bug. The command exits with 1."""
+
+
+class UsageError(ObjrecError, ValueError):
+    """The call itself is wrong. The command exits with 2."""
+
+
+class ImageError(ObjrecError):
+    """One image cannot be used. The message is the reason, without the path."""
+
+
+class BusyError(ObjrecError):
+    """Another process is writing to the index."""
+
+
+class DamagedIndexError(ObjrecError):
+    """A file of the index is missing or fails its checksum."""
+
+
+def require_choice(setting: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{setting}={value} is not known. Use one of: {', '.join(choices)}.")
+
+
+def require_range(setting: str, value: float | None, low: float, high: float) -> None:
+    """Refuse a value outside [low, high], NaN included. None, an unset option, passes."""
+    if value is not None and not low <= value <= high:
+        raise UsageError(f"{setting}={value} is out of range. Use a value from {low:,} to {high:,}.")

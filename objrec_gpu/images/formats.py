@@ -1,0 +1,80 @@
+"""Which files are images. The content decides, never the name."""
+
+import os
+import struct
+from functools import cache
+from typing import IO
+
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
+
+from objrec_gpu.core.errors import ImageError
+
+MAX_PIXELS = 170_000_000  # just under the size at which Pillow refuses a file
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
+_RAW = frozenset(".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f".split())
+_PICTURES = _RAW | frozenset(
+    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .jxl .pbm .pgm .png .pnm .ppm .psd .svg .tif "
+    ".tiff .webp".split()
+)
+
+
+def open_image(file: IO[bytes]) -> Image.Image:
+    """Read an image's header only. Raises `UnidentifiedImageError` for what is not on the list of formats."""
+    try:
+        image = Image.open(file, formats=_registered_formats())
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"more than the limit of {MAX_PIXELS:,} pixels") from error
+    check_size(*image.size)
+    return image
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ImageError(f"{width}x{height} is more than the limit of {MAX_PIXELS:,} pixels")
+    if not width * height:
+        raise ImageError(f"{width}x{height} has no pixels")
+
+
+def float_tiff_size(file: IO[bytes]) -> tuple[int, int] | None:
+    """The width and height of a TIFF with floating-point colour, which Pillow does not open; else None."""
+    file.seek(0)
+    try:
+        tags = TiffImagePlugin.ImageFileDirectory_v2(file.read(8))
+        file.seek(tags.next)
+        tags.load(file)
+        is_float = tags[TiffImagePlugin.SAMPLEFORMAT][0] == 3
+        return (tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH]) if is_float else None
+    except (SyntaxError, KeyError, ValueError, struct.error):
+        return None
+
+
+def is_camera_raw(path: str) -> bool:
+    # By name, as the one exception: most RAW files are TIFFs, and would decode to their small preview.
+    return _suffix(path) in _RAW
+
+
+def is_worth_trying(path: str) -> bool:
+    """True for a file named like a picture, so that its failure is reported, and for an image under any name."""
+    if _suffix(path) in _PICTURES:
+        return True
+    try:
+        with open(path, "rb") as file:
+            open_image(file)
+    except (UnidentifiedImageError, PermissionError):
+        return False
+    except Exception:  # an image, but a bad one: decoding will say how
+        return True
+    return True
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+@cache
+def _registered_formats() -> tuple[str, ...]:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return _FORMATS

@@ -1,0 +1,1 @@
+"""Recognition methods: one folder each, behind the contract in `contract.py`."""

@@ -1,0 +1,82 @@
+"""What the engine asks of a method. Nothing above this layer knows which method it holds.
+
+Indexing calls the method's extractors. A search prepares each shard of stored features once, asks for
+`candidates`, has the promising ones scored, and then verifies and, on demand, explains the best.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from objrec_gpu.core.features import Array, Features
+from objrec_gpu.core.results import Evidence, Instance
+
+if TYPE_CHECKING:
+    from objrec_gpu.core.devices import Runtime
+    from objrec_gpu.images.picture import Picture
+
+Query = TypeVar("Query")
+Gallery = TypeVar("Gallery")
+
+FeatureSets = Mapping[str, Features]
+"""The features of one batch of images, by the name of their extractor."""
+
+
+@dataclass
+class MethodConfig:
+    """The base of a method's schema: the class `Config` in `methods/<method>/config.py`."""
+
+    name: str = ""  # of its YAML file
+
+    def extraction(self) -> dict[str, str]:
+        """For each extractor's name, the dotted key of its settings. They decide which features are stored."""
+        raise NotImplementedError
+
+    def build(self, runtime: "Runtime") -> "Method[Any, Any]":
+        raise NotImplementedError
+
+
+class Extractor(Protocol):
+    @property
+    def side(self) -> int:
+        """The resolution needed, as the longer side of the object's region."""
+
+    def extract(self, pictures: Sequence["Picture"]) -> Features:
+        """Describe a batch, perhaps an empty one. An image's features do not depend on its neighbours."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    confidence: float  # that the query shows the stored image's object; a match from 0.5
+    instances: list[Instance]
+
+
+class Method(Protocol[Query, Gallery]):
+    """Stateless once built, so threads share it. Scores are higher for better, and independent of other images."""
+
+    @property
+    def extractors(self) -> Mapping[str, Extractor]: ...
+
+    @property
+    def needs_colour(self) -> bool: ...
+
+    @property
+    def match_score(self) -> float:
+        """No image that scores less can be a match."""
+
+    def queries(self, features: FeatureSets) -> list[Query | str]:
+        """For each image, what the later steps need of it, or the reason why it cannot be a query."""
+
+    def prepare(self, features: FeatureSets) -> Gallery:
+        """Do, once, the work on stored images that no query affects."""
+
+    def candidates(self, query: Query, gallery: Gallery) -> tuple[Array, Array]:
+        """Return the images worth scoring, and for each a number that its score cannot exceed."""
+
+    def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
+        """Return the float64 scores of some images. One that is below `floor` need only be shown to be so."""
+
+    def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
+        """Judge and locate the best few images."""
+
+    def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence: ...

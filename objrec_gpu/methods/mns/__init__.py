@@ -1,0 +1,1 @@
+"""Multimodal Neighbourhood Signatures (Matas, Koubaroulis and Kittler, ECCV 2000)."""

@@ -1,0 +1,41 @@
+"""Where the matched pairs say that the object is."""
+
+import math
+
+import cv2
+import numpy as np
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.core.results import Polygon
+from objrec_gpu.methods.mns.windows import PLACE_UNITS
+
+_CELL = 8  # of the vote map, in units of places
+_CELLS = PLACE_UNITS // _CELL + 1
+_BLUR = cv2.getGaussianKernel(9, 1.5, cv2.CV_32F)
+_PEAK_SHARE = 0.3
+
+
+def to_pixels(places: Array, region: Array) -> Array:
+    """Map (..., 2) places to the pixels of the full-size image."""
+    left, top, right, bottom = region.tolist()
+    return np.asarray(places * (math.hypot(right - left, bottom - top) / PLACE_UNITS) + (left, top))
+
+
+def locate(places: Array, votes: Array, region: Array) -> Polygon:
+    """Let (K, L, 2) places vote with their feature's (K,) weight; return the box of the blurred peak.
+
+    The box holds the voters in the part of the map that hangs together with the peak above 30% of it.
+    """
+    points = places.reshape(-1, 2)
+    cells = (points[:, 1] // _CELL).astype(np.intp) * _CELLS + points[:, 0] // _CELL
+    tally = np.bincount(cells, votes.repeat(places.shape[1]), _CELLS**2).astype(np.float32).reshape(_CELLS, _CELLS)
+    density = cv2.sepFilter2D(tally, -1, _BLUR, _BLUR, borderType=cv2.BORDER_CONSTANT)
+    _, peak, _, summit = cv2.minMaxLoc(density)
+    hills = (density >= _PEAK_SHARE * peak).view(np.uint8)
+    cv2.floodFill(hills, None, summit, (2,), flags=8)  # type: ignore[call-overload]
+    voters = points[hills.ravel()[cells] == 2]
+    x, y, width, height = cv2.boundingRect(voters.astype(np.int32))
+    # A place is the centre of a window, whose pixels reach a little farther.
+    corners = to_pixels(np.array([[x - 2, y - 2], [x + width + 1, y + height + 1]]), region)
+    (left, top), (right, bottom) = corners.clip(region[:2], region[2:]).tolist()
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]

@@ -1,0 +1,1 @@
+"""Agreement between the layouts of two sets of matched features."""

@@ -1,0 +1,1 @@
+"""Stable matching of colour pairs, with upper bounds on its score."""

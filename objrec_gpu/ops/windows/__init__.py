@@ -1,0 +1,1 @@
+"""Colour modes of small image windows."""
