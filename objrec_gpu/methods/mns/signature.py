@@ -85,10 +85,12 @@ class SignatureExtractor:
             modes, counts = find(covered.windows, config.radius, config.steps, config.seeds, config.min_support)
         # The lower triangle lists the pairs among the first k modes before any others.
         later, earlier = torch.tril_indices(modes.shape[1], modes.shape[1], -1, device=modes.device)
-        pair_counts = (counts * (counts - 1) >> 1).long()
+        # In reading order, the second mean shift would always start from the top of the picture.
+        pair_counts = (counts * (counts - 1) >> 1).index_select(0, covered.shuffled).long()
         firsts = torch.cat([pair_counts.new_zeros(1), pair_counts.cumsum(0)])
-        windows = torch.repeat_interleave(pair_counts)
-        choices = torch.arange(len(windows), device=modes.device) - firsts.index_select(0, windows)
+        turns = torch.repeat_interleave(pair_counts)
+        choices = torch.arange(len(turns), device=modes.device) - firsts.index_select(0, turns)
+        windows = covered.shuffled.index_select(0, turns)
         rows = windows * modes.shape[1]
         one, other = (modes.view(-1).index_select(0, rows + side.index_select(0, choices)) for side in (earlier, later))
         (r1, g1, b1, support1), (r2, g2, b2, support2) = unpack(one), unpack(other)

@@ -22,13 +22,15 @@ PLACE_UNITS = 255  # a location is two bytes, in this many parts of the diagonal
 class Cover:
     windows: Windows
     places: Tensor  # (W, 2) uint8: x and y of each window's centre
+    shuffled: Tensor  # (W,) int64: each image's windows in random order
     offsets: Tensor  # (B + 1,) int64: image i owns windows offsets[i]:offsets[i + 1]
 
 
 def cover(crops: Sequence[Crop], config: SignatureConfig, runtime: Runtime) -> Cover:
     """Lay the images end to end, without padding, and place each one's windows. There is at least one image."""
     shapes = [crop.pixels.shape[:2] for crop in crops]
-    corners, places = zip(*(_grid(*shape, config.window, config.windows, config.stride) for shape in shapes), strict=True)
+    grids = [_grid(*shape, config.window, config.windows, config.stride) for shape in shapes]
+    corners, places, shuffled = zip(*grids, strict=True)
     counts = [len(starts) for starts in corners]
     firsts = offsets_from([height * width for height, width in shapes])
     pixels = np.empty((firsts[-1], 4), np.uint8)
@@ -44,12 +46,14 @@ def cover(crops: Sequence[Crop], config: SignatureConfig, runtime: Runtime) -> C
         side=config.window,
         order=runtime.tensor(_seed_order(config.window)),
     )
-    return Cover(windows, runtime.tensor(np.concatenate(places)), runtime.tensor(offsets_from(counts)))
+    offsets = offsets_from(counts)
+    order = np.concatenate(shuffled) + np.repeat(offsets[:-1], counts)
+    return Cover(windows, runtime.tensor(np.concatenate(places)), runtime.tensor(order), runtime.tensor(offsets))
 
 
 @lru_cache(maxsize=1024)
-def _grid(height: int, width: int, window: int, wanted: int, stride: int | None) -> tuple[Array, Array]:
-    """Return each window's first pixel and the place of its centre, in random order.
+def _grid(height: int, width: int, window: int, wanted: int, stride: int | None) -> tuple[Array, Array, Array]:
+    """Return each window's first pixel and the place of its centre, row by row, and a shuffle of them.
 
     A window lies anywhere in its cell of a grid, so that no edge lines up with all of them. The draw depends
     on the size alone, and numpy has frozen RandomState's stream, so it is the same on every machine.
@@ -58,10 +62,10 @@ def _grid(height: int, width: int, window: int, wanted: int, stride: int | None)
     room = np.array([width, height]) - window + 1
     across, down = cells = np.ceil(room.clip(0) / step).astype(int)
     random = np.random.RandomState(0)
-    grid = np.stack(np.divmod(random.permutation(across * down), max(down, 1)), 1)
+    grid = np.stack(np.divmod(np.arange(across * down), max(across, 1))[::-1], 1)
     corners = ((grid + random.random_sample(grid.shape)) * room / cells.clip(1)).astype(np.int32)
     places = np.rint((corners + window / 2) * PLACE_UNITS / math.hypot(width, height)).astype(np.uint8)
-    return corners[:, 1] * width + corners[:, 0], places
+    return corners[:, 1] * width + corners[:, 0], places, random.permutation(len(places)).astype(np.int32)
 
 
 @lru_cache
