@@ -74,3 +74,7 @@ def concatenate(batches: Sequence[Features]) -> Features:
 
 def take(features: Features, images: Array) -> Features:
     return {name: table.take(images) for name, table in features.items()}
+
+
+def spread(features: Features, present: Array) -> Features:
+    return {name: table.spread(present) for name, table in features.items()}

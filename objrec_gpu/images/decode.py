@@ -32,6 +32,10 @@ class UnreadableError(ImageError):
     """The file could not be read, so nothing is known of its content."""
 
 
+class SelectionError(ImageError, UsageError):
+    """The box or the mask does not fit this image."""
+
+
 @dataclass(frozen=True)
 class File:
     content: bytes
@@ -56,7 +60,7 @@ class Selection:
             region = _overlap(region, self.box, f"box={list(self.box)} lies outside the {width}x{height} image")
         if self.mask is not None:
             if self.mask.shape != (height, width):
-                raise ImageError(f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, the image {width}x{height}")
+                raise SelectionError(f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, the image {width}x{height}")
             region = _overlap(region, _extent(self.mask), "the mask marks nothing inside the box")
         return region
 
@@ -192,7 +196,7 @@ def _extent(mask: Array) -> Box:
 def _overlap(one: Box, other: Box, complaint: str) -> Box:
     box = max(one[0], other[0]), max(one[1], other[1]), min(one[2], other[2]), min(one[3], other[3])
     if box[0] >= box[2] or box[1] >= box[3]:
-        raise ImageError(complaint)
+        raise SelectionError(complaint)
     return box
 
 

@@ -1,0 +1,67 @@
+"""The text of --help."""
+
+from typing import NamedTuple
+
+_METHOD = """\
+  method=mns            or mns_published; on an existing index, the one that it was created with
+  method.KEY=VALUE      a setting of the method, such as method.invariant=5d
+  device=auto           or cpu, cuda, cuda:N
+  kernels=auto          or torch for plain tensor ops, or triton
+  workers=N             threads; one for each core unless set
+  -m                    sweep over values with commas, such as method.invariant=5d,4d"""
+
+
+class Command(NamedTuple):
+    call: str
+    purpose: str
+    settings: str
+
+    def help(self) -> str:
+        return f"usage: objrec {self.call} [key=value...]\n\n{self.purpose}.\n\n{self.settings}"
+
+
+COMMANDS = {
+    "demo": Command(
+        "demo",
+        "Render a few objects, index them, query, and write a report",
+        "  report=FILE.html      by default in a new folder under outputs/\n  format=table          or jsonl, csv",
+    ),
+    "index": Command(
+        "index INDEX IMAGES...",
+        "Create an index from files and folders, or bring it up to date",
+        f"""\
+  labels=auto           or folder, stem, or a CSV file with the columns path and label
+  prune=true            drop vanished files even if they are more than a tenth of a folder
+  wait=true             wait for another writer instead of refusing
+{_METHOD}
+
+Only the difference is done, so the same command resumes an interrupted run. Without IMAGES, it adds the
+features that the method lacks and rebuilds damaged shards.""",
+    ),
+    "query": Command(
+        "query INDEX QUERIES...",
+        "Find the stored images that show the object in each query",
+        f"""\
+  top=5                 hits for each query, or matches for exactly those that match
+  group=label           keep only the best view of each label
+  box=[x0,y0,x1,y1]     where the object is in the query, in pixels
+  mask=FILE             a picture of the query's size, white on the object
+  format=table          or jsonl, csv
+  report=FILE.html      also write a page that shows each query beside its hits
+{_METHOD}""",
+    ),
+    "remove": Command(
+        "remove INDEX IMAGES...",
+        "Take files or folders out of an index, until they are named themselves",
+        "  wait=true             wait for another writer instead of refusing",
+    ),
+    "info": Command("info INDEX", "Say what an index holds", "  format=table          or jsonl, csv"),
+}
+
+
+def overview() -> str:
+    commands = "\n".join(f"  objrec {command.call:24} {command.purpose}" for command in COMMANDS.values())
+    return (
+        f"objrec finds an object in images from one picture of it, with no training.\n\n{commands}\n\n"
+        "Settings are Hydra overrides, such as top=10. `objrec COMMAND --help` lists the common ones."
+    )

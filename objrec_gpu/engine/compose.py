@@ -1,0 +1,123 @@
+"""From Hydra overrides to checked settings, with what an index remembers in between."""
+
+import dataclasses
+import difflib
+import pkgutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.version import VersionBase
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from objrec_gpu import methods
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.engine.settings import Settings
+from objrec_gpu.store.manifest import Manifest
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# The wheel holds conf/ inside the package; a checkout holds it beside the package.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+_HYDRA_IS_GLOBAL = threading.RLock()
+
+
+def register_schema(name: str, schema: type) -> None:
+    ConfigStore.instance().store(group="objrec_schema", name=name, node=schema)
+
+
+register_schema("settings", Settings)
+for _module in pkgutil.iter_modules(methods.__path__):
+    if _module.ispkg:
+        register_schema(_module.name, import_module(f"{methods.__name__}.{_module.name}.config").Config)
+
+
+def load_settings(overrides: Sequence[str], manifest: Manifest | None = None, config: str = "config") -> Settings:
+    overrides = with_default_method(overrides, manifest)
+    with hydra_context():
+        return to_settings(hydra.compose(config, overrides), overrides, manifest)
+
+
+def with_default_method(overrides: Sequence[str], manifest: Manifest | None) -> list[str]:
+    if manifest is None or "method" in map(key_of, overrides):
+        return list(overrides)
+    return [f"method={manifest.default_method}", *overrides]
+
+
+def to_settings(config: DictConfig, overrides: Sequence[str], manifest: Manifest | None) -> Settings:
+    """Check a composed config. Where no override speaks, the method is set as the index first had it."""
+    with _plain_errors():
+        stored = manifest.methods.get(config.method.name) if manifest else None
+        given = tuple(f"{key_of(override)}." for override in overrides if key_of(override) != "method")
+        for key, value in stored.settings.items() if stored else ():
+            if not f"method.{key}.".startswith(given):
+                OmegaConf.update(config.method, key, value)
+        return cast(Settings, OmegaConf.to_object(config))
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """A dataclass of settings, by dotted key."""
+    flat = {}
+    for field in dataclasses.fields(settings):
+        value, key = getattr(settings, field.name), prefix + field.name
+        flat.update(flatten(value, f"{key}.") if dataclasses.is_dataclass(value) else {key: value})
+    return flat
+
+
+def departures(method: Any) -> dict[str, Any]:
+    """The settings of a method that differ from the defaults of its schema, by dotted key."""
+    defaults = flatten(type(method)())
+    return {key: value for key, value in flatten(method).items() if value != defaults[key]}
+
+
+@contextmanager
+def hydra_context() -> Iterator[None]:
+    """Point Hydra at our configs, and hand it back as it was: the caller may be a Hydra application itself."""
+    with _HYDRA_IS_GLOBAL, _plain_errors():
+        state, version = GlobalHydra.instance(), VersionBase.instance()
+        theirs = state.hydra, version.version_base
+        state.clear()
+        try:
+            with hydra.initialize_config_dir(str(CONF), job_name="objrec", version_base="1.3"):
+                yield
+        finally:
+            GlobalHydra.instance().hydra, version.version_base = theirs
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise UsageError(_explain(error)) from error
+
+
+def _explain(error: BaseException) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    if isinstance(error, MissingConfigException) and error.options:
+        choice = str(error.missing_cfg_file).replace("/", "=")
+        return f"{choice} is not known. Use one of: {', '.join(sorted(error.options))}."
+    if isinstance(error, OverrideParseException):
+        return f"{error.override} is not a valid override: {first_line}."
+    if first_line.startswith("Ambiguous value"):
+        return f"{first_line}. Write a list as [a,b], or pass -m to sweep over the values."
+    cause = error if isinstance(error, OmegaConfBaseException) else error.__cause__ or error.__context__
+    if not isinstance(cause, OmegaConfBaseException):
+        return first_line
+    if isinstance(cause, ConfigAttributeError | ConfigKeyError) and dataclasses.is_dataclass(cause.object_type):
+        known = [field.name for field in dataclasses.fields(cause.object_type)]
+        close = difflib.get_close_matches(str(cause.key), known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"Known there: {', '.join(known)}."
+        return f"{cause.full_key} is not a setting. {hint}"
+    return f"{cause.full_key}: {str(cause).splitlines()[0].rstrip('.')}."

@@ -1,0 +1,190 @@
+"""Bringing an index up to date: decode, extract, commit."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from objrec_gpu.core.errors import ImageError, ObjrecError, UsageError
+from objrec_gpu.core.features import Features, concatenate, spread
+from objrec_gpu.engine.difference import Difference, compare
+from objrec_gpu.engine.pictures import PICTURES, keep_picture
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.settings import Settings
+from objrec_gpu.engine.sources import is_path
+from objrec_gpu.engine.targets import Target, Targets, find_targets, innermost
+from objrec_gpu.images.decode import UnreadableError, load, read
+from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
+from objrec_gpu.store.skipped import read_skipped, write_skipped
+from objrec_gpu.store.writer import Writer
+
+_COMMIT_SECONDS = 30  # the most work that a crash can lose
+
+
+@dataclass
+class Summary:
+    """What one call did, in images."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    dropped: int = 0  # their files have vanished
+    held: int = 0  # vanished too, but kept until prune=true
+    kept_out: int = 0  # by an earlier `remove`
+    completed: int = 0  # were indexed already, and got features that they lacked
+    other_files: int = 0  # not images
+    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by path
+
+
+class _Batch(NamedTuple):
+    entries: list[Entry]  # of the files that decoded, not yet with root or label
+    features: dict[str, Features]
+    failures: dict[str, ImageError]
+
+
+class Indexing:
+    """One run, under the writer's lock."""
+
+    def __init__(self, writer: Writer, pipeline: Pipeline, settings: Settings, progress: bool) -> None:
+        self._writer, self._pipeline, self._settings, self._progress = writer, pipeline, settings, progress
+        self._summary = Summary()
+
+    def run(self, sources: Sequence[Any], labels: Sequence[str | None], repair: bool) -> Summary:
+        writer, summary = self._writer, self._summary
+        paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
+        in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
+        if repair and writer.forget_damaged():
+            # A catalogue is lost. Its images are found again wherever the index has images from.
+            known = [*writer.manifest.folders, os.path.join(writer.home, PICTURES)]
+            paths = dict.fromkeys(filter(os.path.isdir, known)) | paths
+
+        targets = find_targets(list(paths), list(paths.values()), self._settings.labels, writer.manifest.folders)
+        self._keep(in_memory, targets)
+        difference = compare(writer, targets, self._settings.prune)
+        summary.skipped |= targets.unreadable
+        summary.unchanged, summary.dropped, summary.held = difference.unchanged, difference.dropped, difference.held
+        summary.kept_out, summary.other_files = difference.kept_out, targets.other_files
+        self._add(targets, difference)
+        if sources and not any((summary.added, summary.updated, summary.unchanged, summary.kept_out, summary.dropped)):
+            raise UsageError(self._why_nothing(list(paths)))
+        writer.commit()
+        elsewhere = {
+            path: reason
+            for path, reason in read_skipped(writer.index).items()
+            if path not in targets.named and not innermost(path, targets.folders)
+        }
+        write_skipped(writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)})
+        self._complete()
+        writer.compact(self._settings.shard_images)
+        return summary
+
+    def _keep(self, pictures: dict[int, tuple[Any, str | None]], targets: Targets) -> None:
+        def keep(position: int) -> str | ImageError:
+            try:
+                return keep_picture(self._writer.home, pictures[position][0])
+            except ImageError as error:
+                return error
+
+        if pictures:
+            self._writer.create()
+        for position, path in zip(pictures, self._pipeline.workers.map(keep, list(pictures)), strict=True):
+            if isinstance(path, ImageError):
+                self._summary.skipped[f"<image {position}>"] = str(path)
+            else:
+                label, stem = pictures[position][1], os.path.splitext(os.path.basename(path))[0]
+                targets.files[path] = Target(INSIDE_INDEX, stem if label is None else label, label is not None)
+
+    def _add(self, targets: Targets, difference: Difference) -> None:
+        """Extract new and changed files. An old entry goes in the same commit in which its successor comes."""
+        entries: list[Entry] = []
+        batches: list[dict[str, Features]] = []
+        committed = time.monotonic()
+
+        def commit() -> None:
+            features = {key: concatenate([batch[key] for batch in batches]) for key in batches[0]}
+            self._writer.append(entries, features)
+            self._writer.commit()
+            entries.clear()
+            batches.clear()
+
+        with progress_bar(len(difference.wanted), "Indexing", self._progress) as bar:
+            for batch in self._describe(difference.wanted, list(self._pipeline.extractors)):
+                entries += [self._admit(entry, targets.files[entry.name], difference) for entry in batch.entries]
+                batches.append(batch.features)
+                for path, error in batch.failures.items():
+                    self._summary.skipped[path] = str(error)
+                    if path in difference.outdated and not isinstance(error, UnreadableError):
+                        self._writer.drop(*difference.outdated[path])
+                        self._summary.dropped += 1
+                bar.update(len(batch.entries) + len(batch.failures))
+                is_due = len(entries) >= self._settings.shard_images or time.monotonic() > committed + _COMMIT_SECONDS
+                if entries and is_due:
+                    commit()
+                    committed = time.monotonic()
+            if entries:
+                commit()
+
+    def _admit(self, entry: Entry, target: Target, difference: Difference) -> Entry:
+        """Give a decoded file its root and label, and retire the entry that it replaces."""
+        root, label = target.root, target.label
+        if outdated := difference.outdated.get(entry.name):
+            self._writer.drop(*outdated)
+            self._summary.updated += 1
+            label = label if target.relabel else outdated[1].label
+        else:
+            self._summary.added += 1
+        name = entry.name[len(os.path.join(root or self._writer.home, "")) :]
+        return entry._replace(root=root, name=name, label=label)
+
+    def _complete(self) -> None:
+        """Give every segment the feature sets that it lacks."""
+        writer, wanted = self._writer, self._pipeline.extractors
+        with progress_bar(writer.manifest.images_without(wanted), "Adding features", self._progress) as bar:
+            for number, segment in enumerate(writer.manifest.segments):
+                keys = [key for key in wanted if key not in segment.features]
+                if not keys or not segment.images:
+                    continue
+                entries, batches = writer.entries(number), []
+                for batch in self._describe([entry.path(writer.home) for entry in entries if entry.alive], keys):
+                    for path, error in batch.failures.items():
+                        command = shlex.join(["objrec", "remove", str(writer.index), path])
+                        raise ObjrecError(
+                            f"{path} is needed to add features: {error}. Restore it, index its folder with "
+                            f"prune=true, or take it out with: {command}"
+                        )
+                    batches.append(batch.features)
+                    bar.update(len(batch.entries))
+                alive = np.array([entry.alive for entry in entries])
+                joined = {key: concatenate([batch[key] for batch in batches]) for key in keys}
+                writer.attach(number, {key: spread(features, alive) for key, features in joined.items()})
+                writer.commit()
+                self._summary.completed += segment.images
+
+    def _describe(self, paths: Sequence[str], keys: Sequence[str]) -> Iterator[_Batch]:
+        def describe(batch: Sequence[str]) -> _Batch:
+            entries, pictures, failures = [], [], {}
+            for path in batch:
+                try:
+                    file = read(path)
+                    picture = load(file.content, self._pipeline.side)
+                except ImageError as error:
+                    # A copy, because the traceback would hold on to the file's content.
+                    failures[path] = type(error)(str(error))
+                    continue
+                pictures.append(picture)
+                stamp = len(file.content), file.modified_ns, file.checksum
+                entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
+            return _Batch(entries, self._pipeline.extract(keys, pictures), failures)
+
+        return self._pipeline.workers.map(describe, self._pipeline.workers.batches(paths))
+
+    def _why_nothing(self, paths: list[str]) -> str:
+        where = f" in {', '.join(paths[:3])}" if paths else ""
+        for path, reason in self._summary.skipped.items():
+            return f"Found no usable image{where}: {len(self._summary.skipped):,} skipped, such as {path}: {reason}."
+        return f"Found no image{where}."

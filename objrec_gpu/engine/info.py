@@ -1,0 +1,35 @@
+"""What an index holds, in figures."""
+
+from pathlib import Path
+from typing import Any
+
+from objrec_gpu.engine.thumbnails import THUMBNAILS
+from objrec_gpu.store.catalogue import Catalogue
+from objrec_gpu.store.manifest import FORMAT, Manifest, on_one_version
+from objrec_gpu.store.shards import Shards
+from objrec_gpu.store.skipped import read_skipped
+
+
+def describe(index: Path) -> dict[str, Any]:
+    return on_one_version(index, lambda manifest: _describe(index, manifest))
+
+
+def _describe(index: Path, manifest: Manifest) -> dict[str, Any]:
+    shards, labels = Shards(index), set[bytes]()
+    for segment in manifest.segments:
+        labels |= Catalogue(shards.read(segment.catalogue)).distinct_labels()
+    features = [item for segment in manifest.segments for item in segment.features.items()]
+    complete = [name for name, method in manifest.methods.items() if not manifest.images_without(method.feature_sets)]
+    return {
+        "index": str(index),
+        "images": manifest.images,
+        "labels": len(labels),
+        "methods": complete,
+        "incomplete_methods": [name for name in manifest.methods if name not in complete],
+        "default_method": manifest.default_method,
+        "skipped": len(read_skipped(index)),
+        "folders": list(manifest.folders),
+        "feature_bytes": sum(shards.size(shard) for key, shard in features if key != THUMBNAILS),
+        "thumbnail_bytes": sum(shards.size(shard) for key, shard in features if key == THUMBNAILS),
+        "format": FORMAT,
+    }

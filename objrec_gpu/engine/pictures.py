@@ -1,0 +1,24 @@
+"""Pictures that came from memory. The index keeps them as files, so that a method added later can read them."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from objrec_gpu.images.decode import full_size
+from objrec_gpu.store.files import write_atomically
+
+PICTURES = "pictures"
+
+
+def keep_picture(home: str, source: Any) -> str:
+    """Store a picture without loss, named by its content, and return its path."""
+    pixels = full_size(source)
+    order = cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA
+    content = cv2.imencode(".png", cv2.cvtColor(pixels, order))[1].tobytes()
+    path = os.path.join(home, PICTURES, f"{hashlib.sha256(content).hexdigest()[:16]}.png")
+    if not os.path.exists(path):
+        write_atomically(Path(path), content)
+    return path

@@ -1,0 +1,72 @@
+"""A method, set up on a device, with the threads that feed it."""
+
+import hashlib
+import json
+import logging
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from operator import attrgetter
+from typing import Any
+
+import torch
+
+from objrec_gpu.core.devices import Runtime
+from objrec_gpu.core.errors import ObjrecError
+from objrec_gpu.core.features import Features, concatenate
+from objrec_gpu.engine.compose import flatten
+from objrec_gpu.engine.settings import Settings
+from objrec_gpu.engine.thumbnails import THUMBNAILS, ThumbnailExtractor
+from objrec_gpu.engine.workers import Workers
+from objrec_gpu.images.picture import Picture
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Method
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    def __init__(self, settings: Settings) -> None:
+        runtime = Runtime.choose(settings.device, settings.kernels)
+        self.name: str = settings.method.name
+        self.method: Method[Any, Any] = settings.method.build(runtime)
+        batch_size = settings.batch_size or (128 if runtime.on_gpu else 8)
+        self.workers = Workers(settings.workers, batch_size)
+        self._fits = batch_size  # the largest batch that has not run out of memory
+        # All threads decode, but one at a time uses a GPU, so its memory holds one batch.
+        self._device_turn: AbstractContextManager[Any] = threading.Lock() if runtime.on_gpu else nullcontext()
+
+        self.keys: dict[str, str] = {}  # of the method's feature sets, by the name of their extractor
+        self.feature_sets: dict[str, dict[str, Any]] = {}  # their settings, by key
+        for name, where in settings.method.extraction().items():
+            values = attrgetter(where)(settings.method)
+            digest = hashlib.sha256(json.dumps(flatten(values), sort_keys=True).encode()).hexdigest()
+            key = self.keys[name] = f"{name}-{digest[:8]}"
+            self.feature_sets[key] = flatten(values, f"{where}.")
+        self.extractors: dict[str, Extractor] = {key: self.method.extractors[name] for name, key in self.keys.items()}
+        self.side = max(extractor.side for extractor in self.extractors.values())
+        self.extractors[THUMBNAILS] = ThumbnailExtractor()
+
+    def extract(self, keys: Sequence[str], pictures: Sequence[Picture]) -> dict[str, Features]:
+        """Describe a batch with the extractors of the given feature sets."""
+        described = {}
+        for key in keys:
+            with nullcontext() if key == THUMBNAILS else self._device_turn:
+                described[key] = self._extract(self.extractors[key], pictures)
+        return described
+
+    def by_extractor(self, feature_sets: Mapping[str, Features]) -> FeatureSets:
+        """From the index's keys to the names by which the method knows its features."""
+        return {name: feature_sets[key] for name, key in self.keys.items()}
+
+    def _extract(self, extractor: Extractor, pictures: Sequence[Picture]) -> Features:
+        while True:
+            size = min(self._fits, len(pictures))
+            try:
+                if size == len(pictures):
+                    return extractor.extract(pictures)
+                return concatenate([extractor.extract(pictures[i : i + size]) for i in range(0, len(pictures), size)])
+            except torch.OutOfMemoryError as error:
+                if size <= 1:
+                    raise ObjrecError("The GPU has no memory for even one image. Free it, or use device=cpu.") from error
+                self._fits = size // 2
+                log.warning("Out of memory: going on with batches of %d.", self._fits)

@@ -1,0 +1,75 @@
+"""From query images to results, a batch at a time."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from objrec_gpu.core.errors import ImageError
+from objrec_gpu.core.results import Preview, Result
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.search import Searcher, Wish
+from objrec_gpu.engine.sources import as_list, image_files, is_path
+from objrec_gpu.images.decode import Selection, load
+from objrec_gpu.images.picture import Picture
+
+_PREVIEW_SIDE = 320
+
+Named = tuple[str, Any]  # a query's name in results, and what to decode
+
+
+def name_queries(images: Any) -> list[Named]:
+    """Expand folders, in path order. A picture in memory is named by its position."""
+    queries: list[Named] = []
+    for position, source in enumerate(as_list(images)):
+        if is_path(source):
+            queries += [(file, file) for file in image_files(os.fspath(source))]
+        else:
+            queries.append((f"<image {position}>", source))
+    return queries
+
+
+def answer(
+    queries: Sequence[Named], selection: Selection, wish: Wish, pipeline: Pipeline, searcher: Searcher
+) -> Iterator[Result]:
+    """Yield a result for each query, in order. If there is only one, a file that cannot be decoded raises."""
+
+    def answer_batch(batch: Sequence[Named]) -> list[Result]:
+        pictures: dict[int, Picture] = {}
+        errors: dict[int, str] = {}
+        for number, (name, source) in enumerate(batch):
+            try:
+                pictures[number] = load(source, pipeline.side, selection)
+            except ImageError as error:
+                if len(queries) == 1:
+                    raise type(error)(f"{name}: {error}.") from error
+                errors[number] = str(error)
+        features = pipeline.extract(list(pipeline.feature_sets), list(pictures.values()))
+        usable = dict(zip(pictures, pipeline.method.queries(pipeline.by_extractor(features)), strict=True))
+        errors |= {number: usable.pop(number) for number, query in list(usable.items()) if isinstance(query, str)}
+        # Threads take batches, or else the segments of the index.
+        found = searcher.search(list(usable.values()), wish, pipeline.workers.map if len(batches) == 1 else map)
+        hits = dict(zip(usable, found, strict=True))
+        return [
+            Result(
+                query=name,
+                hits=hits.get(number, []),
+                error=errors.get(number),
+                warnings=_warnings(pictures[number], pipeline) if number in hits else [],
+                preview=_preview(pictures[number]) if wish.explain and number in pictures else None,
+            )
+            for number, (name, _) in enumerate(batch)
+        ]
+
+    batches = pipeline.workers.batches(queries)
+    for results in pipeline.workers.map(answer_batch, batches):
+        yield from results
+
+
+def _warnings(picture: Picture, pipeline: Pipeline) -> list[str]:
+    if pipeline.method.needs_colour and picture.is_grey:
+        return [f"the query is grey, and method={pipeline.name} recognises by colour"]
+    return []
+
+
+def _preview(picture: Picture) -> Preview:
+    return Preview(picture.jpeg(_PREVIEW_SIDE).tobytes(), picture.width, picture.height)

@@ -1,0 +1,160 @@
+"""Exact top-k search over the segments of an index."""
+
+import math
+import os
+import shlex
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cachetools
+import numpy as np
+
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.results import Hit, Preview
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.ranking import Ranked, Ranking
+from objrec_gpu.engine.thumbnails import THUMBNAILS
+from objrec_gpu.store.catalogue import Catalogue
+from objrec_gpu.store.manifest import Manifest, Segment, on_one_version
+from objrec_gpu.store.shards import Shards
+
+_FIRST_ROUND, _GROWTH = 8, 4  # images scored at once: few at first, to raise the floor cheaply
+_UNPACKED = 3  # bytes in memory for each byte of a shard, roughly
+
+Mapper = Callable[[Callable[[int], None], Sequence[int]], Iterable[None]]
+
+
+@dataclass(frozen=True)
+class Wish:
+    top: int | str
+    by_label: bool
+    explain: bool
+
+
+@dataclass(frozen=True)
+class Loaded:
+    catalogue: Catalogue
+    gallery: Any
+    size: int  # in bytes
+
+
+class Searcher:
+    """Shared by threads. Segments are loaded as needed and kept as far as the cache allows."""
+
+    def __init__(self, index: Path, pipeline: Pipeline, cache_mb: int) -> None:
+        self._index, self._home, self._shards = index, os.path.realpath(index), Shards(index)
+        self._pipeline, self._method = pipeline, pipeline.method
+        # Every search walks all segments in turn, so evicting the oldest would always evict the next one needed.
+        self._cache = cachetools.RRCache[Any, Loaded](cache_mb << 20, getsizeof=lambda loaded: loaded.size)
+        self._loading = threading.Condition()
+        self.load = cachetools.cached(self._cache, self._cache_key, condition=self._loading)(self._load)
+        self._checked: Manifest | None = None
+
+    def require_features(self, manifest: Manifest) -> None:
+        """Refuse a commit that lacks the method's features, and forget the segments that it no longer has."""
+        if manifest is not self._checked:
+            if manifest.images_without(self._pipeline.feature_sets):
+                raise UsageError(self._what_is_lacking(manifest))
+            with self._loading:
+                for stale in set(self._cache) - {self._cache_key(one) for one in manifest.segments if one.images}:
+                    del self._cache[stale]
+            self._checked = manifest
+
+    def search(self, queries: Sequence[Any], wish: Wish, spread: Mapper = map) -> list[list[Hit]]:
+        """Rank for several queries in one pass over one version of the index. `spread` maps over its segments."""
+        return on_one_version(self._index, lambda manifest: self._search(manifest, queries, wish, spread))
+
+    def _search(self, manifest: Manifest, queries: Sequence[Any], wish: Wish, spread: Mapper) -> list[list[Hit]]:
+        self.require_features(manifest)
+        segments = [segment for segment in manifest.segments if segment.images]
+        size, floor = (None, self._method.match_score) if isinstance(wish.top, str) else (wish.top, -math.inf)
+        rankings = [Ranking(size, floor, wish.by_label) for _ in queries]
+
+        def visit(number: int) -> None:
+            loaded = self.load(segments[number])
+            for query, ranking in zip(queries, rankings, strict=True):
+                self._rank(query, ranking, number, loaded)
+
+        list(spread(visit, range(len(segments) if queries else 0)))
+        # Segment by segment again, so that one which is not in the cache is read once more at most.
+        winners: dict[int, dict[int, list[Ranked]]] = defaultdict(lambda: defaultdict(list))
+        for asker, ranking in enumerate(rankings):
+            for image in ranking.best():
+                winners[image.segment][asker].append(image)
+        answers: list[list[Hit]] = [[] for _ in queries]
+        for number, by_asker in winners.items():
+            gallery = self.load(segments[number]).gallery
+            for asker, images in by_asker.items():
+                answers[asker] += self._hits(queries[asker], images, segments[number], gallery, wish.explain)
+        return [
+            sorted((hit for hit in hits if size or hit.match), key=lambda hit: (-hit.score, hit.path))
+            for hits in answers
+        ]
+
+    def _rank(self, query: Any, ranking: Ranking, segment: int, loaded: Loaded) -> None:
+        """Score images in order of their bound, until no bound reaches the ranking's floor."""
+        rows, bounds = self._method.candidates(query, loaded.gallery)
+        waiting = np.flatnonzero(loaded.catalogue.alive[rows] & (bounds >= ranking.floor))
+        waiting = waiting[np.argsort(-bounds[waiting])]
+        count = max(_FIRST_ROUND, ranking.size or len(waiting))
+        while len(waiting):
+            batch, floor = rows[waiting[:count]], ranking.floor
+            scores = self._method.score(query, loaded.gallery, batch, floor)
+            good = np.flatnonzero(scores >= floor)
+            if len(good):
+                found = zip(scores[good].tolist(), batch[good].tolist(), loaded.catalogue.entries(batch[good]), strict=True)
+                ranking.offer([Ranked(-score, one.path(self._home), segment, row, one) for score, row, one in found])
+            waiting, count = waiting[count:], count * _GROWTH
+            waiting = waiting[bounds[waiting] >= ranking.floor]
+
+    def _hits(self, query: Any, images: list[Ranked], segment: Segment, gallery: Any, explain: bool) -> list[Hit]:
+        scores = [-image.negated_score for image in images]
+        verdicts = self._method.verify(query, gallery, np.array([image.row for image in images]), np.array(scores))
+        return [
+            Hit(
+                path=image.path,
+                label=image.entry.label,
+                score=score,
+                match=verdict.confidence >= 0.5,
+                confidence=verdict.confidence,
+                instances=verdict.instances,
+                evidence=self._method.explain(query, gallery, image.row) if explain else None,
+                preview=self._preview(segment, image) if explain else None,
+            )
+            for image, score, verdict in zip(images, scores, verdicts, strict=True)
+        ]
+
+    def _preview(self, segment: Segment, image: Ranked) -> Preview | None:
+        if THUMBNAILS not in segment.features:  # damaged, and not rebuilt yet
+            return None
+        jpeg = self._shards.read_one(segment.features[THUMBNAILS], THUMBNAILS, "jpeg", image.row)
+        return Preview(jpeg.tobytes(), image.entry.width, image.entry.height)
+
+    def _cache_key(self, segment: Segment) -> tuple[str, ...]:
+        return segment.catalogue, *(segment.features[key] for key in self._pipeline.feature_sets)
+
+    def _load(self, segment: Segment) -> Loaded:
+        features = {key: self._shards.read(segment.features[key]) for key in self._pipeline.feature_sets}
+        return Loaded(
+            Catalogue(self._shards.read(segment.catalogue)),
+            self._method.prepare(self._pipeline.by_extractor(features)),
+            _UNPACKED * sum(map(self._shards.size, self._cache_key(segment))),
+        )
+
+    def _what_is_lacking(self, manifest: Manifest) -> str:
+        name, stored = self._pipeline.name, manifest.methods.get(self._pipeline.name)
+        wanted = {key: value for values in self._pipeline.feature_sets.values() for key, value in values.items()}
+        differences = {
+            key: value for key, value in wanted.items() if stored and stored.settings.get(key, value) != value
+        }
+        overrides = [f"method.{key}={'null' if value is None else value}" for key, value in differences.items()]
+        problem = f"lacks the features of method={name} for {manifest.images_without(self._pipeline.feature_sets):,} images"
+        if stored and differences:
+            had = ", ".join(f"method.{key}={stored.settings[key]}" for key in differences)
+            problem = f"was built with {had}, and this query asks for {', '.join(overrides)}"
+        command = shlex.join(["objrec", "index", str(self._index), f"method={name}", *overrides])
+        return f"{self._index} {problem}. Add those features with: {command}"

@@ -1,0 +1,46 @@
+"""The settings of indexing and querying. Each is a Hydra override."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from omegaconf import MISSING
+
+from objrec_gpu.core.errors import UsageError, require_choice, require_range
+
+
+@dataclass
+class Settings:
+    method: Any = MISSING  # a MethodConfig, chosen from conf/method/
+
+    device: str = "auto"  # auto, cpu or cuda[:N]
+    kernels: str = "auto"  # auto, torch (plain tensor ops) or triton
+    workers: int | None = None  # threads; one for each core
+    batch_size: int | None = None  # images at a time in each thread; 8 on a CPU and 128 on a GPU
+
+    labels: str | None = None  # auto, folder, stem or a CSV file; what the folder had before, else auto
+    prune: bool = False  # drop vanished files even if they are more than a tenth of a folder
+    wait: bool = False  # for another writer, instead of refusing
+    shard_images: int = 2048  # images in one commit
+
+    top: int | str = 5  # hits for each query, or "matches"
+    group: str = "image"  # or label, for the best view of each label
+    box: list[float] | None = None  # x0, y0, x1, y1 around the object in the query
+    mask: str | None = None  # a picture of the query's size, white on the object
+    cache_mb: int = 2048  # for stored features; a larger index is streamed from disk
+
+    format: str = "table"  # table, jsonl or csv
+    report: str | None = None  # an HTML file that shows each query beside its hits
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device):
+            raise UsageError(f"device={self.device} is not known. Use auto, cpu, cuda or cuda:N.")
+        if self.top != "matches" and (isinstance(self.top, str) or self.top < 1):
+            raise UsageError(f"top={self.top} is not valid. Use a whole number from 1, or matches.")
+        require_choice("kernels", self.kernels, ("auto", "torch", "triton"))
+        require_choice("group", self.group, ("image", "label"))
+        require_choice("format", self.format, ("table", "jsonl", "csv"))
+        require_range("workers", self.workers, 1, 1024)
+        require_range("batch_size", self.batch_size, 1, 65536)
+        require_range("shard_images", self.shard_images, 1, 1 << 20)
+        require_range("cache_mb", self.cache_mb, 0, 1 << 30)

@@ -1,0 +1,37 @@
+"""The images that a caller names: paths, or pictures in memory."""
+
+import os
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.images.find import Listing, list_images, require_existing
+from objrec_gpu.store.manifest import looks_like_index
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def as_list(images: Any) -> list[Any]:
+    """One image or path, or any iterable of them, a batch tensor included."""
+    single = is_path(images) or isinstance(images, bytes) or getattr(images, "ndim", 4) < 4
+    return [images] if single or not isinstance(images, Iterable) else list(images)
+
+
+def list_folder(folder: str) -> Listing:
+    return list_images(folder, leave_out=_is_output)
+
+
+def image_files(path: str) -> list[str]:
+    """The file itself, or the images under a folder, in path order."""
+    require_existing(path)
+    files = list_folder(path).files if os.path.isdir(path) else [path]
+    if not files:
+        raise UsageError(f"{path}: found no image in this folder.")
+    return files
+
+
+def _is_output(names: Collection[str]) -> bool:
+    """An index, or the folder of a Hydra run or sweep."""
+    return looks_like_index(names) or ".hydra" in names or "multirun.yaml" in names

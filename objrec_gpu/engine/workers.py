@@ -1,0 +1,76 @@
+"""Threads that each take a batch from decoding to its result. Decoders and kernels release the GIL."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import cv2
+import torch
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+_AHEAD = 4  # batches for each thread: enough to work through a commit, few enough to keep memory flat
+
+
+class Workers:
+    def __init__(self, threads: int | None, batch_size: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self._threads, self._batch_size = threads or cores or 1, batch_size
+
+    def batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
+        """Cut the items into batches, smaller ones if some threads would otherwise get none."""
+        size = max(1, min(self._batch_size, math.ceil(len(items) / self._threads)))
+        return [items[start : start + size] for start in range(0, len(items), size)]
+
+    def map(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+        """Like the built-in, in order, and never far ahead of the consumer."""
+        if len(items) <= 1:
+            yield from map(work, items)
+            return
+        with _library_threads.off():
+            yield from self._in_threads(work, items)
+
+    def _in_threads(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+        pool = ThreadPoolExecutor(self._threads, "objrec", initializer=torch.set_num_threads, initargs=(1,))
+        running: deque[Future[Output]] = deque()
+        try:
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > _AHEAD * self._threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _LibraryThreads:
+    """torch and OpenCV would each start a pool of their own inside every worker. Both settings are global."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._before = threading.Lock(), 0, (1, 1)
+
+    @contextmanager
+    def off(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._before = torch.get_num_threads(), cv2.getNumThreads()
+                cv2.setNumThreads(1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    torch.set_num_threads(self._before[0])
+                    cv2.setNumThreads(self._before[1])
+
+
+_library_threads = _LibraryThreads()

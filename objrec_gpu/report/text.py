@@ -1,0 +1,94 @@
+"""Results as lines: a table, JSON lines or CSV. Users' text stays text in each."""
+
+import csv
+import json
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TextIO
+
+from objrec_gpu.core.results import Hit, Result
+
+_UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")  # controls, bytes that were not UTF-8, line and paragraph separators
+_REORDERING = frozenset(map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
+_BOX_COLUMNS = [f"{where}_{edge}" for where in ("query", "image") for edge in ("x0", "y0", "x1", "y1")]
+_CSV_COLUMNS = ["query", "rank", "path", "label", "score", "match", "confidence", *_BOX_COLUMNS, "error"]
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal or a page would obey instead of showing."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if char in _REORDERING or unicodedata.category(char) in _UNPRINTABLE else char
+        for char in text
+    )
+
+
+def write_results(results: Iterable[Result], format: str, out: TextIO, extra: Mapping[str, str]) -> None:
+    """Write each result as it comes. `extra` fields are added to every one."""
+    if format == "csv":
+        write_csv((row | dict(extra) for result in results for row in _csv_rows(result)), [*_CSV_COLUMNS, *extra], out)
+    elif format == "jsonl":
+        write_jsonl((result.to_json() | dict(extra) for result in results), out)
+    else:
+        for result in results:
+            out.write("".join(f"{printable(line)}\n" for line in _table_lines(result, extra)))
+
+
+def write_jsonl(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
+    for record in records:
+        out.write(json.dumps(record, allow_nan=False) + "\n")
+
+
+def write_csv(records: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
+    writer = csv.writer(out)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Pad the cells into columns."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def _csv_rows(result: Result) -> list[dict[str, Any]]:
+    """One row for each hit, or a row that stands for the query if it has none."""
+    rows = [
+        {"query": result.query, "rank": rank} | hit.to_json() | dict(zip(_BOX_COLUMNS, _boxes(hit), strict=False))
+        for rank, hit in enumerate(result.hits, start=1)
+    ]
+    return rows or [{"query": result.query, "match": False, "error": result.error}]
+
+
+def _boxes(hit: Hit) -> list[int]:
+    """The bounds of the first instance in the query and then in the stored image; nothing if there is none."""
+    polygons = [polygon for found in hit.instances[:1] for polygon in (found.in_query, found.in_image)]
+    return [round(edge(axis)) for polygon in polygons for edge in (min, max) for axis in zip(*polygon, strict=True)]
+
+
+def _table_lines(result: Result, extra: Mapping[str, str]) -> list[str]:
+    verdict = f"unusable: {result.error}" if result.error else result.hits[0].label if result.match else "no match"
+    rows = [
+        [
+            str(rank),
+            hit.label,
+            f"{hit.score:.3f}",
+            f"{hit.confidence:.2f}",
+            "yes" if hit.match else "no",
+            ",".join(map(str, _boxes(hit)[:4])) or "-",
+            hit.path,
+        ]
+        for rank, hit in enumerate(result.hits, start=1)
+    ]
+    table = aligned([["#", "label", "score", "confidence", "match", "box in query", "path"], *rows]) if rows else []
+    title = "  ".join([f"{result.query} -> {verdict}", *(f"({value})" for value in extra.values())])
+    return [title, *(f"  warning: {warning}" for warning in result.warnings), *(f"  {line}" for line in table), ""]
