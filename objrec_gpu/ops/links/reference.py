@@ -31,7 +31,7 @@ def shared_links(model_places: Tensor, query_places: Tensor, matched: Tensor, ra
 
 
 def _linked(places: Tensor, radius: int) -> Tensor:
-    x, y = places.int().permute(3, 0, 2, 1)  # (R, L, n) each
+    x, y = places.int().permute(3, 0, 2, 1).unbind()  # (R, L, n) each
     across = x[:, :, None, :, None] - x[:, None, :, None, :]
     down = y[:, :, None, :, None] - y[:, None, :, None, :]
     return (across.square() + down.square()).amin((1, 2)) <= radius**2
