@@ -48,5 +48,7 @@ def _render(folder: Path) -> None:
         if number in _STRANGERS:
             name = f"not-indexed-{name}"
         else:
-            Image.fromarray(render(solid, 0, size=(576, 720)).pixels).save(folder / "models" / f"{name}.jpg", quality=92)
+            Image.fromarray(render(solid, 0, size=(576, 720)).pixels).save(
+                folder / "models" / f"{name}.jpg", quality=92
+            )
         Image.fromarray(render(solid, angle).pixels).save(folder / "queries" / f"{name}_{angle:+}.jpg", quality=92)

@@ -18,5 +18,7 @@ def main(arguments: Sequence[str]) -> None:
     elif index.settings.format == "csv":
         write_csv([flat], list(flat), sys.stdout)
     else:
-        rows = [[key.replace("_", " "), f"{value:,}" if isinstance(value, int) else value] for key, value in flat.items()]
+        rows = [
+            [key.replace("_", " "), f"{value:,}" if isinstance(value, int) else value] for key, value in flat.items()
+        ]
         print(*aligned([row for row in rows if row[1]]), sep="\n")

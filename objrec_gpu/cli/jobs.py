@@ -72,7 +72,9 @@ def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "conf
             stale.unlink()
         runner = GlobalHydra.instance().hydra
         assert runner is not None
-        runner.multirun(config, partial(_run_job, work, manifest), [*overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
+        runner.multirun(
+            config, partial(_run_job, work, manifest), [*overrides, f"hydra.sweep.dir={quoted(str(folder))}"]
+        )
     outcomes = [Outcome(**json.loads(path.read_text())) for path in folder.glob(f"**/{_OUTCOME}")]
     outcomes.sort(key=lambda outcome: outcome.number)
     _print_outputs(outcomes)

@@ -33,7 +33,7 @@ class Evidence:
     """Why a hit scored as it did, in terms that can be drawn without knowing the method."""
 
     summary: str
-    correspondences: list[Correspondence]  # strongest first
+    correspondences: list[Correspondence]  # the strongest few, strongest first
 
 
 @dataclass(frozen=True)

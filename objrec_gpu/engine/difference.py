@@ -30,8 +30,8 @@ class Difference:
 
 def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
     """Find what must be extracted. What needs no extraction is staged at once: moves, labels and deletions."""
-    for folder in targets.folders.keys() - writer.manifest.folders.keys():
-        _follow_move(writer, folder)
+    for new_folder in sorted(targets.folders.keys() - writer.manifest.folders.keys()):
+        _follow_move(writer, new_folder)
     writer.manifest.folders.update(targets.folders)
     removed = {path: by for path, by in writer.removed.items() if not _is_named_again(path, by, targets)}
     writer.removed = removed

@@ -78,7 +78,9 @@ class Indexing:
             for path, reason in read_skipped(writer.index).items()
             if path not in targets.named and not innermost(path, targets.folders)
         }
-        write_skipped(writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)})
+        write_skipped(
+            writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
+        )
         self._complete()
         writer.compact(self._settings.shard_images)
         return summary

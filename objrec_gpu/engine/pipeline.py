@@ -29,7 +29,7 @@ class Pipeline:
         runtime = Runtime.choose(settings.device, settings.kernels)
         self.name: str = settings.method.name
         self.method: Method[Any, Any] = settings.method.build(runtime)
-        batch_size = settings.batch_size or (128 if runtime.on_gpu else 8)
+        batch_size = settings.batch_size or (128 if runtime.on_gpu else 32)
         self.workers = Workers(settings.workers, batch_size)
         self._fits = batch_size  # the largest batch that has not run out of memory
         # All threads decode, but one at a time uses a GPU, so its memory holds one batch.
@@ -67,6 +67,8 @@ class Pipeline:
                 return concatenate([extractor.extract(pictures[i : i + size]) for i in range(0, len(pictures), size)])
             except torch.OutOfMemoryError as error:
                 if size <= 1:
-                    raise ObjrecError("The GPU has no memory for even one image. Free it, or use device=cpu.") from error
+                    raise ObjrecError(
+                        "The GPU has no memory for even one image. Free it, or use device=cpu."
+                    ) from error
                 self._fits = size // 2
                 log.warning("Out of memory: going on with batches of %d.", self._fits)

@@ -71,8 +71,9 @@ class Searcher:
     def _search(self, manifest: Manifest, queries: Sequence[Any], wish: Wish, spread: Mapper) -> list[list[Hit]]:
         self.require_features(manifest)
         segments = [segment for segment in manifest.segments if segment.images]
-        size, floor = (None, self._method.match_score) if isinstance(wish.top, str) else (wish.top, -math.inf)
-        rankings = [Ranking(size, floor, wish.by_label) for _ in queries]
+        size = None if isinstance(wish.top, str) else wish.top
+        floors = [-math.inf if size else self._method.match_floor(query) for query in queries]
+        rankings = [Ranking(size, floor, wish.by_label) for floor in floors]
 
         def visit(number: int) -> None:
             loaded = self.load(segments[number])
@@ -106,7 +107,9 @@ class Searcher:
             scores = self._method.score(query, loaded.gallery, batch, floor)
             good = np.flatnonzero(scores >= floor)
             if len(good):
-                found = zip(scores[good].tolist(), batch[good].tolist(), loaded.catalogue.entries(batch[good]), strict=True)
+                found = zip(
+                    scores[good].tolist(), batch[good].tolist(), loaded.catalogue.entries(batch[good]), strict=True
+                )
                 ranking.offer([Ranked(-score, one.path(self._home), segment, row, one) for score, row, one in found])
             waiting, count = waiting[count:], count * _GROWTH
             waiting = waiting[bounds[waiting] >= ranking.floor]
@@ -152,7 +155,9 @@ class Searcher:
             key: value for key, value in wanted.items() if stored and stored.settings.get(key, value) != value
         }
         overrides = [f"method.{key}={'null' if value is None else value}" for key, value in differences.items()]
-        problem = f"lacks the features of method={name} for {manifest.images_without(self._pipeline.feature_sets):,} images"
+        problem = (
+            f"lacks the features of method={name} for {manifest.images_without(self._pipeline.feature_sets):,} images"
+        )
         if stored and differences:
             had = ", ".join(f"method.{key}={stored.settings[key]}" for key in differences)
             problem = f"was built with {had}, and this query asks for {', '.join(overrides)}"

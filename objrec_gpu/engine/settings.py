@@ -16,7 +16,7 @@ class Settings:
     device: str = "auto"  # auto, cpu or cuda[:N]
     kernels: str = "auto"  # auto, torch (plain tensor ops) or triton
     workers: int | None = None  # threads; one for each core
-    batch_size: int | None = None  # images at a time in each thread; 8 on a CPU and 128 on a GPU
+    batch_size: int | None = None  # images at a time in each thread; 32 on a CPU and 128 on a GPU
 
     labels: str | None = None  # auto, folder, stem or a CSV file; what the folder had before, else auto
     prune: bool = False  # drop vanished files even if they are more than a tenth of a folder

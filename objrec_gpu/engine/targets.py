@@ -59,7 +59,9 @@ def find_targets(
         label, label_of = given[path], labellers[rules[root]]
         # A sheet may have been edited since the last run. The other rules would only undo the caller's labels.
         relabel = label is not None or rule is not None or rules[root] not in RULES
-        targets.files |= {file: Target(root, label_of(root, file) if label is None else label, relabel) for file in found}
+        targets.files |= {
+            file: Target(root, label_of(root, file) if label is None else label, relabel) for file in found
+        }
     return targets
 
 

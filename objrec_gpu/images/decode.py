@@ -60,7 +60,9 @@ class Selection:
             region = _overlap(region, self.box, f"box={list(self.box)} lies outside the {width}x{height} image")
         if self.mask is not None:
             if self.mask.shape != (height, width):
-                raise SelectionError(f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, the image {width}x{height}")
+                raise SelectionError(
+                    f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, the image {width}x{height}"
+                )
             region = _overlap(region, _extent(self.mask), "the mask marks nothing inside the box")
         return region
 

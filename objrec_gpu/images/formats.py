@@ -1,6 +1,6 @@
 """Which files are images. The content decides, never the name."""
 
-import os
+import re
 import struct
 from functools import cache
 from typing import IO
@@ -12,10 +12,9 @@ from objrec_gpu.core.errors import ImageError
 MAX_PIXELS = 170_000_000  # just under the size at which Pillow refuses a file
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
-_RAW = frozenset(".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f".split())
-_PICTURES = _RAW | frozenset(
-    ".avif .bmp .gif .heic .heif .hif .jfif .jp2 .jpe .jpeg .jpg .jxl .pbm .pgm .png .pnm .ppm .psd .svg .tif "
-    ".tiff .webp".split()
+_RAW = re.compile(r"\.(3fr|arw|cr[23w]|dng|erf|iiq|nef|nrw|orf|pef|raf|raw|rw2|srw|x3f)\Z", re.IGNORECASE)
+_PICTURE = re.compile(
+    r"\.(avif|bmp|gif|hei[cf]|hif|jfif|jp2|jpe?g|jxl|p[bgnp]m|png|psd|svg|tiff?|webp)\Z", re.IGNORECASE
 )
 
 
@@ -51,12 +50,12 @@ def float_tiff_size(file: IO[bytes]) -> tuple[int, int] | None:
 
 def is_camera_raw(path: str) -> bool:
     # By name, as the one exception: most RAW files are TIFFs, and would decode to their small preview.
-    return _suffix(path) in _RAW
+    return bool(_RAW.search(path))
 
 
 def is_worth_trying(path: str) -> bool:
     """True for a file named like a picture, so that its failure is reported, and for an image under any name."""
-    if _suffix(path) in _PICTURES:
+    if _PICTURE.search(path) or is_camera_raw(path):
         return True
     try:
         with open(path, "rb") as file:
@@ -66,10 +65,6 @@ def is_worth_trying(path: str) -> bool:
     except Exception:  # an image, but a bad one: decoding will say how
         return True
     return True
-
-
-def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
 
 
 @cache

@@ -60,12 +60,11 @@ class Method(Protocol[Query, Gallery]):
     @property
     def needs_colour(self) -> bool: ...
 
-    @property
-    def match_score(self) -> float:
-        """No image that scores less can be a match."""
-
     def queries(self, features: FeatureSets) -> list[Query | str]:
         """For each image, what the later steps need of it, or the reason why it cannot be a query."""
+
+    def match_floor(self, query: Query) -> float:
+        """No image that scores less can be a match."""
 
     def prepare(self, features: FeatureSets) -> Gallery:
         """Do, once, the work on stored images that no query affects."""

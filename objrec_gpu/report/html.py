@@ -16,7 +16,6 @@ from objrec_gpu.core.results import Result
 from objrec_gpu.report.text import printable
 
 MAX_HITS = 5000  # on one page; beyond that, browsers struggle
-_CORRESPONDENCES = 10  # drawn for each hit
 _DOCTYPE = b"<!doctype html>"
 
 
@@ -42,24 +41,13 @@ class QueryReport:
         for result in results:
             self._counts["unusable" if result.error else "match" if result.match else "no match"] += 1
             if self._room > 0:
-                self._shown.append(abridge(result, self._room))
+                self._shown.append(replace(result, hits=result.hits[: self._room]))
                 self._room -= max(1, len(result.hits))
             yield result
 
     def write(self) -> None:
         cut = self._room < 0 or len(self._shown) < sum(self._counts.values())
         write_page(self.path, "query.html", title=self._title, results=self._shown, counts=self._counts, cut=cut)
-
-
-def abridge(result: Result, hits: int) -> Result:
-    """Keep only what a page draws."""
-    shown = [
-        replace(hit, evidence=replace(hit.evidence, correspondences=hit.evidence.correspondences[:_CORRESPONDENCES]))
-        if hit.evidence
-        else hit
-        for hit in result.hits[:hits]
-    ]
-    return replace(result, hits=shown)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

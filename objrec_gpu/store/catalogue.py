@@ -38,7 +38,7 @@ class Catalogue:
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> Self:
         fields = list(zip(*entries, strict=True))
-        numbers = [np.array(values, kind) for values, kind in zip(fields[3:], _NUMBER_TYPES, strict=True)]
+        numbers: list[Array] = [np.array(values, kind) for values, kind in zip(fields[3:], _NUMBER_TYPES, strict=True)]
         columns = dict(zip(Entry._fields, [*map(encode, fields[:3]), *numbers], strict=True))
         return cls({"images": Table.one_row_each(**columns)})
 

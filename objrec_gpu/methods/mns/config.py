@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from objrec_gpu.core.errors import require_choice, require_range
+from objrec_gpu.core.errors import UsageError, require_choice, require_range
 from objrec_gpu.methods.contract import Method, MethodConfig
 
 if TYPE_CHECKING:
@@ -18,12 +18,12 @@ class SignatureConfig:
 
     side: int = 320  # larger images are reduced to this longer side
     window: int = 8  # side of a neighbourhood, in pixels
-    windows: int = 2000  # about this many for each image, unless `stride` is set
+    windows: int = 1500  # about this many for each image, unless `stride` is set
     stride: int | None = None
     exhaustive: bool = False  # mean shift from every pixel and pair, until it settles
-    radius: int = 22  # of mean shift in RGB
-    steps: int = 3  # for each seed, unless exhaustive
-    seeds: int = 5  # for each window, unless exhaustive
+    radius: int = 24  # of mean shift in RGB
+    steps: int = 2  # for each seed, unless exhaustive
+    seeds: int = 4  # for each window, unless exhaustive
     min_support: int = 7  # pixels that make a mode
     pair_radius: int = 20  # of mean shift over pairs, in 6-D
     pair_seeds: int = 256  # unless exhaustive
@@ -60,13 +60,17 @@ class Config(MethodConfig):
     model_share: float = 0.4  # the gain is divided by model size ** share * query size ** (1 - share)
     spatial: float = 0.3  # share of the score that depends on the layout
     link_radius: float = 0.1  # of the diagonal
-    match_score: float | None = None  # where confidence is 0.5; each invariant has its own default
+    calibration: list[float] | None = None  # match score, grey penalty, sharpness; each invariant has its own
 
     def __post_init__(self) -> None:
         require_choice("method.invariant", self.invariant, INVARIANTS)
         require_range("method.max_distance", self.max_distance, 0.01, 1000)
         require_range("method.falloff", self.falloff, 0.1, 10)
-        require_range("method.match_score", self.match_score, 0.001, 1)
+        if self.calibration is not None:
+            if len(self.calibration) != 3:
+                raise UsageError("method.calibration takes three numbers: [match score,grey penalty,sharpness].")
+            for value, (low, high) in zip(self.calibration, [(0.001, 1), (-3, 3), (0.1, 50)], strict=True):
+                require_range("method.calibration", value, low, high)
         for name in ("model_share", "spatial", "link_radius"):
             require_range(f"method.{name}", getattr(self, name), 0, 1)
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from objrec_gpu.methods.mns.confidence import Calibration
 from objrec_gpu.ops.matching.reference import MAX_CODE, REACH
 
 _HALF = math.sqrt(0.5)  # (x + y) and (x - y) times this is a rotation
@@ -78,7 +79,7 @@ def _soft(a: Tensor, b: Tensor) -> Parts:
 class Invariant:
     parts: Callable[[Tensor, Tensor], Parts]
     max_distance: float
-    match_score: float  # fitted by scripts/fit_confidence.py
+    calibration: Calibration
 
     def codes(self, colours: Tensor, max_distance: float) -> Tensor:
         """Turn (G, n, 6) colours into the (G, 6, n) int16 codes of `ops.matching`."""
@@ -91,10 +92,10 @@ class Invariant:
 
 
 INVARIANTS = {
-    "soft": Invariant(_soft, 0.28, 0.5),
-    "6d": Invariant(_raw, 80, 0.5),
-    "5d": Invariant(_chromaticities_and_ratio, 0.15, 0.5),
-    "4d": Invariant(_chromaticities, 0.12, 0.5),
-    "3d": Invariant(_channel_ratios, 0.4, 0.5),
-    "2d": Invariant(_cross_ratios, 0.25, 0.5),
+    "soft": Invariant(_soft, 0.28, Calibration(0.22, 0.9, 8)),
+    "6d": Invariant(_raw, 80, Calibration(0.22, 0.9, 8)),
+    "5d": Invariant(_chromaticities_and_ratio, 0.12, Calibration(0.22, 0.9, 8)),
+    "4d": Invariant(_chromaticities, 0.1, Calibration(0.22, 0.9, 8)),
+    "3d": Invariant(_channel_ratios, 0.5, Calibration(0.22, 0.9, 8)),
+    "2d": Invariant(_cross_ratios, 0.4, Calibration(0.22, 0.9, 8)),
 }

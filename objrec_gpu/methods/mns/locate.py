@@ -32,7 +32,7 @@ def locate(places: Array, votes: Array, region: Array) -> Polygon:
     density = cv2.sepFilter2D(tally, -1, _BLUR, _BLUR, borderType=cv2.BORDER_CONSTANT)
     _, peak, _, summit = cv2.minMaxLoc(density)
     hills = (density >= _PEAK_SHARE * peak).view(np.uint8)
-    cv2.floodFill(hills, None, summit, (2,), flags=8)  # type: ignore[call-overload]
+    cv2.floodFill(hills, None, summit, (2,), flags=8)
     voters = points[hills.ravel()[cells] == 2]
     x, y, width, height = cv2.boundingRect(voters.astype(np.int32))
     # A place is the centre of a window, whose pixels reach a little farther.

@@ -9,12 +9,12 @@ from torch import Tensor
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Correspondence, Evidence, Instance
-from objrec_gpu.methods.confidence import confidence
 from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.mns.confidence import Calibration
 from objrec_gpu.methods.mns.config import Config
 from objrec_gpu.methods.mns.invariants import INVARIANTS
 from objrec_gpu.methods.mns.locate import locate, to_pixels
-from objrec_gpu.methods.mns.salience import salience
+from objrec_gpu.methods.mns.salience import greyness, salience
 from objrec_gpu.methods.mns.signature import SignatureExtractor
 from objrec_gpu.methods.mns.windows import PLACE_UNITS
 from objrec_gpu.ops.dispatch import kernel
@@ -23,7 +23,7 @@ from objrec_gpu.ops.matching.reference import REACH, TOO_FAR, Codes, gain_bounds
 
 _FULL_GAIN = 1 << 12
 _VECTOR = 32  # signatures are padded to a multiple of this, so that kernels need no scalar tail
-_SHARPNESS = 8.0  # of the confidence; fitted by scripts/fit_confidence.py
+_EXPLAINED = 10  # matches in the evidence for a hit
 _NO_PAIRS = "no neighbourhood has two distinct colours: the picture is blank, plain or too small"
 
 
@@ -34,12 +34,13 @@ class Signatures:
     codes: Codes
     places: Tensor  # (G, n, L, 2) uint8
     sizes: Array  # (G,) float64: the summed weights
+    greyness: Array  # (G,)
     colours: Array  # (G, n, 6) uint8
     regions: Array  # (G, 4)
 
     def only(self, image: int) -> "Signatures":
         one = slice(image, image + 1)
-        return Signatures(self.codes[one], self.places[one], self.sizes[one], self.colours[one], self.regions[one])
+        return Signatures(*(part[one] for part in vars(self).values()))
 
 
 class Mns:
@@ -51,7 +52,7 @@ class Mns:
         self._config, self._runtime = config, runtime
         self._invariant = INVARIANTS[config.invariant]
         self.extractors = {"mns": SignatureExtractor(config.signature, runtime)}
-        self.match_score = config.match_score or self._invariant.match_score
+        self._calibration = Calibration(*config.calibration or self._invariant.calibration)
         closeness = 1 - np.sqrt(np.arange(TOO_FAR + 1)) / REACH
         self._gains = runtime.tensor(np.rint(closeness**config.falloff * _FULL_GAIN).astype(np.int32))
 
@@ -71,6 +72,7 @@ class Mns:
             codes=Codes(values, weights),
             places=self._runtime.tensor(pairs.padded("places", width)),
             sizes=weights.sum(1).double().cpu().numpy(),
+            greyness=greyness(colours, weights).cpu().numpy(),
             colours=stored_colours,
             regions=features["mns"]["frames"]["region"],
         )
@@ -81,6 +83,9 @@ class Mns:
             batch.only(image) if size else "every colour pair is clipped to black or white" if count else _NO_PAIRS
             for image, (size, count) in enumerate(zip(batch.sizes, counts, strict=True))
         ]
+
+    def match_floor(self, query: Signatures) -> float:
+        return self._calibration.even_score(query.greyness.item())
 
     def candidates(self, query: Signatures, gallery: Signatures) -> tuple[Array, Array]:
         images = np.arange(len(gallery.sizes))
@@ -104,7 +109,7 @@ class Mns:
         partners, gains = (part.cpu().numpy() for part in self._match(query, gallery, chosen))
         query_places, places = query.places[0].cpu().numpy(), gallery.places[chosen].cpu().numpy()
         verdicts = []
-        for i, sure in enumerate(confidence(scores, self.match_score, _SHARPNESS).tolist()):
+        for i, sure in enumerate(self._calibration.confidence(scores, query.greyness.item()).tolist()):
             matched, instances = np.flatnonzero(gains[i]), []
             if len(matched):
                 votes = gains[i, matched] ** 0.5
@@ -120,16 +125,15 @@ class Mns:
         in_image = to_pixels(gallery.places[image, :, 0].cpu().numpy(), gallery.regions[image]).tolist()
         asked, stored = query.colours[0].reshape(-1, 2, 3).tolist(), gallery.colours[image].reshape(-1, 2, 3).tolist()
         shares = (gains / max(1, gains.sum())).tolist()
+        strongest = np.argsort(-gains, kind="stable")[: min(_EXPLAINED, np.count_nonzero(gains))]
         matches = [
             Correspondence(
                 tuple(in_query[j]), tuple(in_image[i]), [*map(tuple, asked[j])], [*map(tuple, stored[i])], shares[i]
             )
-            for i, j in enumerate(partners)
-            if shares[i]
+            for i, j in zip(strongest, partners[strongest], strict=True)
         ]
         total = int(gallery.codes.weights[image].count_nonzero())
-        matches.sort(key=lambda match: -match.share)
-        return Evidence(f"{len(matches)} of its {total} colour pairs matched", matches)
+        return Evidence(f"{np.count_nonzero(gains)} of {total} pairs matched", matches)
 
     def _match(self, query: Signatures, gallery: Signatures, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """Return, (R, n) each, the partner of every pair of the chosen images and what the match gains."""

@@ -8,6 +8,7 @@ from objrec_gpu.methods.mns.invariants import chroma
 _CODES_PER_DOUBLING = 9
 # The masses that one byte can name: 8% apart, from 1 to beyond the largest possible.
 _MASSES = (2 ** (torch.arange(256, dtype=torch.float64) / _CODES_PER_DOUBLING)).round()
+_COMMONNESS = (_MASSES**0.4 / 2).float()
 
 
 def mass_code(mass: Tensor) -> Tensor:
@@ -21,8 +22,15 @@ def salience(colours: Tensor, mass_codes: Tensor) -> Tensor:
     Common pairs count more, but far less than in proportion, since area changes with the view. Saturated and
     contrasting pairs count more than greys and shades of one colour, which every scene has.
     """
-    pairs = colours.float().unflatten(-1, (2, 3))
-    saturation = chroma(pairs).square().sum(-1).sqrt().sum(-1)
-    contrast = (pairs[..., 0, :] - pairs[..., 1, :]).square().sum(-1).sqrt()
-    mass = _MASSES.to(colours.device, torch.float32)[mass_codes.long()]
-    return ((mass * (contrast + 20)).sqrt() * (1 + 1.5 * saturation) / 4).round().int()
+    contrast = (colours[..., :3].float() - colours[..., 3:]).square().sum(-1).sqrt()
+    commonness = _COMMONNESS.to(colours.device)[mass_codes.long()]
+    return (commonness * (contrast + 20).sqrt() * (1 + 1.5 * _saturation(colours))).round().int()
+
+
+def greyness(colours: Tensor, weights: Tensor) -> Tensor:
+    """The share of the (G, n) weights that lies on pairs with hardly any colour, as (G,) from 0 to 1."""
+    return (weights * (-_saturation(colours) / 0.2).exp()).sum(1) / weights.sum(1).clamp_min(1)
+
+
+def _saturation(colours: Tensor) -> Tensor:
+    return chroma(colours.float().unflatten(-1, (2, 3))).square().sum(-1).sqrt().sum(-1)

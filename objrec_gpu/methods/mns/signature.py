@@ -116,7 +116,7 @@ class SignatureExtractor:
             centres.append(modes[0].round().byte())
             masses.append(torch.bincount(label, minlength=modes.shape[1]))
             labels.append(label)
-            members.append(torch.where(order[:, None] == 0, *both.view(2, -1, 6)))
+            members.append(torch.where(order[:, None] == 0, colours, colours.roll(3, 1)))
         padded_centres, padded_masses = (pad_sequence(rows, batch_first=True) for rows in (centres, masses))
         return _Clusters(padded_centres, padded_masses, torch.cat(labels), torch.cat(members))
 

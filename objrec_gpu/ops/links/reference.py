@@ -21,7 +21,7 @@ def shared_links(model_places: Tensor, query_places: Tensor, matched: Tensor, ra
     """
     models, features, locations, _ = model_places.shape
     counts = matched.new_zeros(models, 2, dtype=torch.int64)
-    step = max(1, _DISTANCES_AT_ONCE[matched.device.type] // (features * locations) ** 2)
+    step = max(1, _DISTANCES_AT_ONCE[matched.device.type] // (features**2 * locations))
     for start in range(0, models, step):
         part = slice(start, start + step)
         links = (_linked(model_places[part], radius) & matched[part, :, None] & matched[part, None]).triu(1)
@@ -32,6 +32,8 @@ def shared_links(model_places: Tensor, query_places: Tensor, matched: Tensor, ra
 
 def _linked(places: Tensor, radius: int) -> Tensor:
     x, y = places.int().permute(3, 0, 2, 1).unbind()  # (R, L, n) each
-    across = x[:, :, None, :, None] - x[:, None, :, None, :]
-    down = y[:, :, None, :, None] - y[:, None, :, None, :]
-    return (across.square() + down.square()).amin((1, 2)) <= radius**2
+    linked = x.new_zeros(len(x), x.shape[2], x.shape[2], dtype=torch.bool)
+    for location in range(x.shape[1]):
+        across, down = x[:, location, None, :, None] - x[:, :, None], y[:, location, None, :, None] - y[:, :, None]
+        linked |= (across.square() + down.square()).amin(1) <= radius**2
+    return linked

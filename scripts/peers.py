@@ -1,0 +1,89 @@
+"""What a user would run instead of objrec, for the benchmarks."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from objrec_gpu.core.features import Array
+
+_NEIGHBOURS, _SHORTLIST, _RATIO, _ENOUGH_INLIERS = 5, 10, 0.85, 8
+
+
+class Keypoints(NamedTuple):
+    xy: Array
+    descriptors: Array
+
+
+class SiftPeer:
+    """OpenCV RootSIFT with 2,000 keypoints. A kd-forest votes for ten images, and MAGSAC verifies those.
+
+    With `threads` = 1 it is the usual loop, in which OpenCV spreads each image over the cores. With more, it
+    takes several images at once, as objrec does.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._pool = ThreadPoolExecutor(threads)
+
+    def index(self, paths: Sequence[str]) -> None:
+        self._stored = list(self._pool.map(_keypoints, paths))
+
+    def prepare(self) -> None:
+        self._table = np.concatenate([image.descriptors for image in self._stored])
+        self._owners = np.repeat(np.arange(len(self._stored)), [len(image.xy) for image in self._stored])
+        self._forest = cv2.flann.Index(self._table, {"algorithm": 1, "trees": 4})
+
+    def query(self, paths: Sequence[str]) -> list[int]:
+        """Return the best stored image for each query."""
+        return list(self._pool.map(self._best, paths))
+
+    def _best(self, path: str) -> int:
+        query = _keypoints(path)
+        if len(query.xy) < 2:
+            return 0
+        rows, distances = self._forest.knnSearch(query.descriptors, _NEIGHBOURS + 1, params={"checks": 64})
+        # A neighbour votes with its lead over the first one that does not vote.
+        leads = distances[:, -1:] - distances[:, :-1]
+        votes = np.bincount(self._owners[rows[:, :-1]].ravel(), leads.ravel(), len(self._stored))
+        shortlist = np.argsort(-votes)[:_SHORTLIST].tolist()
+        return int(max(shortlist, key=lambda image: _inliers(query, self._stored[image])))
+
+
+def _keypoints(path: str) -> Keypoints:
+    found, descriptors = cv2.SIFT.create(2000).detectAndCompute(_read(path, cv2.IMREAD_GRAYSCALE), None)
+    if not found:
+        return Keypoints(np.empty((0, 2), np.float32), np.empty((0, 128), np.float32))
+    rooted = np.sqrt(descriptors / descriptors.sum(1, keepdims=True).clip(1e-7))
+    return Keypoints(np.array([point.pt for point in found], np.float32), rooted)
+
+
+def _inliers(query: Keypoints, stored: Keypoints) -> int:
+    squared = (2 - 2 * stored.descriptors @ query.descriptors.T).clip(0)
+    nearest, second = np.partition(squared, 1, axis=1)[:, :2].T
+    distinct = np.flatnonzero(nearest < _RATIO**2 * second)
+    if len(distinct) < _ENOUGH_INLIERS:
+        return 0
+    partners = squared[distinct].argmin(1)
+    _, agree = cv2.findHomography(stored.xy[distinct], query.xy[partners], cv2.USAC_MAGSAC, 5.0)
+    count = 0 if agree is None else len(np.unique(partners[agree.ravel() > 0]))
+    return count if count >= _ENOUGH_INLIERS else 0
+
+
+def decode_only(paths: Sequence[str], threads: int) -> None:
+    """The limit of any method that looks at half the resolution: read, decode, and do nothing."""
+
+    def decode(share: int) -> None:
+        for path in paths[share::threads]:
+            _read(path, cv2.IMREAD_REDUCED_COLOR_2)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(decode, range(threads)))
+
+
+def _read(path: str, flags: int) -> Array:
+    image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if image is None:
+        raise ValueError(f"{path} cannot be decoded")
+    return image
