@@ -46,7 +46,7 @@ class SiftPeer:
         rows, distances = self._forest.knnSearch(query.descriptors, _NEIGHBOURS + 1, params={"checks": 64})
         # A neighbour votes with its lead over the first one that does not vote.
         leads = distances[:, -1:] - distances[:, :-1]
-        votes = np.bincount(self._owners[rows[:, :-1]].ravel(), leads.ravel(), len(self._stored))
+        votes = np.bincount(self._owners[rows[:, :-1].astype(int)].ravel(), leads.ravel(), len(self._stored))
         shortlist = np.argsort(-votes)[:_SHORTLIST].tolist()
         return int(max(shortlist, key=lambda image: _inliers(query, self._stored[image])))
 

@@ -12,7 +12,16 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import key_of
 
 _OVERRIDE = re.compile(r"(\+\+?|~)?(hydra/[\w/]+|[A-Za-z_][\w.]*)=.*", re.DOTALL)
-_PATH_SETTINGS = ("report", "mask", "labels")
+_PATH_SETTINGS = (
+    "report",
+    "mask",
+    "labels",
+    "cache_dir",
+    "dataset.path",
+    "dataset.faces",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+)
 # Settings that one command would otherwise accept and silently ignore.
 _ONLY_FOR = {
     "box": ("query",),
@@ -20,8 +29,10 @@ _ONLY_FOR = {
     "report": ("query", "demo"),
     "labels": ("index",),
     "prune": ("index",),
+    "top": ("query", "demo"),
+    "group": ("query", "demo"),
 }
-_SWEEPING = ("index", "query")
+_SWEEPING = ("index", "query", "eval")
 
 
 @dataclass
@@ -63,7 +74,8 @@ def _is_override(argument: str) -> bool:
 def _protect(override: str, sweep: bool) -> str:
     """Quote a path, which Hydra would refuse or read as a number, a list, null or an interpolation."""
     key, _, value = override.partition("=")
-    if key_of(override) not in _PATH_SETTINGS or re.fullmatch(r"'.*'|\".*\"", value):
+    is_for_hydra = re.fullmatch(r"'.*'|\".*\"", value) or (key.startswith("hydra.") and "${" in value)
+    if key_of(override) not in _PATH_SETTINGS or is_for_hydra:
         return override
     values = value.split(",") if sweep and not os.path.lexists(value) else [value]
     return f"{key}={','.join(quoted(_expand_home(one)) for one in values)}"

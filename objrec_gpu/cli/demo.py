@@ -11,7 +11,7 @@ from PIL import Image
 
 from objrec_gpu.cli.arguments import parse
 from objrec_gpu.cli.index import update
-from objrec_gpu.cli.jobs import Job, new_run_folder
+from objrec_gpu.cli.jobs import Job, hydra_settings, record_run
 from objrec_gpu.cli.query import search
 from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.engine.sources import image_files
@@ -27,7 +27,8 @@ def main(arguments: Sequence[str]) -> None:
     call = parse("demo", arguments, least=0, most=0)
     overrides = ["top=3", *call.overrides]
     settings = load_settings(overrides)
-    folder = new_run_folder(settings, overrides)
+    folder = Path(hydra_settings(overrides).run.dir)
+    record_run(folder, settings, overrides)
     log.info("Rendering %d objects into %s: a front view to index, and a turned view to query.", _OBJECTS, folder)
     _render(folder)
     job = Job(replace(settings, report=settings.report or str(folder / "report.html")), sys.stdout, overrides)
@@ -42,7 +43,7 @@ def _render(folder: Path) -> None:
     from objrec_gpu.evaluation.rendering import make_objects, render
 
     for part in ("models", "queries"):
-        (folder / part).mkdir()
+        (folder / part).mkdir(exist_ok=True)
     for number, solid in enumerate(make_objects(_OBJECTS, boxes=_BOXES)):
         angle, name = _ANGLES[number % len(_ANGLES)], solid.name
         if number in _STRANGERS:

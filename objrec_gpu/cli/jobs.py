@@ -33,7 +33,7 @@ class Job:
     out: TextIO  # for results
     overrides: list[str]
     number: int | None = None  # in a sweep
-    folder: Path | None = None  # its own, in a sweep
+    folder: Path | None = None  # for its files
 
     @property
     def tag(self) -> dict[str, str]:
@@ -65,30 +65,38 @@ def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "conf
     Jobs report through files in their folders, since a launcher may run them in other processes.
     """
     overrides = with_default_method(call.overrides, manifest)
-    with hydra_context():
-        placed = [override for override in overrides if key_of(override) == "hydra.sweep.dir"]
-        folder = Path(hydra.compose(config, placed, return_hydra_config=True).hydra.sweep.dir).absolute()
-        for stale in folder.glob(f"**/{_OUTCOME}"):
-            stale.unlink()
-        runner = GlobalHydra.instance().hydra
-        assert runner is not None
-        runner.multirun(
-            config, partial(_run_job, work, manifest), [*overrides, f"hydra.sweep.dir={quoted(str(folder))}"]
-        )
-    outcomes = [Outcome(**json.loads(path.read_text())) for path in folder.glob(f"**/{_OUTCOME}")]
-    outcomes.sort(key=lambda outcome: outcome.number)
+    placed = [override for override in overrides if key_of(override) == "hydra.sweep.dir"]
+    folder = Path(hydra_settings(placed, config).sweep.dir).absolute()
+    for stale in folder.glob(f"**/{_OUTCOME}"):
+        stale.unlink()
+    overrides.append(f"hydra.sweep.dir={quoted(str(folder))}")
+    try:
+        with hydra_context():
+            runner = GlobalHydra.instance().hydra
+            assert runner is not None
+            runner.multirun(config, partial(_run_job, work, manifest), overrides)
+    except ValueError:  # Optuna's, when it has no best job to name. Their own errors say more.
+        if not (outcomes := _outcomes(folder)) or not all(outcome.error for outcome in outcomes):
+            raise
+    outcomes = _outcomes(folder)
     _print_outputs(outcomes)
     return folder, outcomes
 
 
-def new_run_folder(settings: Settings, overrides: list[str], config: str = "config") -> Path:
-    """Make the folder of a run that is no sweep, and record its config there as Hydra does."""
+def hydra_settings(overrides: list[str], config: str = "config") -> Any:
+    """Hydra's own part of the config, such as the folder of a run."""
     with hydra_context():
-        folder = Path(hydra.compose(config, overrides, return_hydra_config=True).hydra.run.dir)
+        own = hydra.compose(config, overrides, return_hydra_config=True).hydra
+        for folders in (own.run, own.sweep):
+            folders.dir = str(folders.dir)  # fixes the time in its name
+        return own
+
+
+def record_run(folder: Path, settings: Settings, overrides: list[str]) -> None:
+    """Save the resolved config where Hydra would."""
     (folder / ".hydra").mkdir(parents=True, exist_ok=True)
     OmegaConf.save(settings, folder / ".hydra" / "config.yaml")
     OmegaConf.save(OmegaConf.create(overrides), folder / ".hydra" / "overrides.yaml")
-    return folder
 
 
 def require_success(outcomes: list[Outcome]) -> None:
@@ -113,6 +121,11 @@ def _run_job(work: Work, manifest: Manifest | None, config: DictConfig) -> Any:
         error = str(failure) if isinstance(failure, ObjrecError | OSError) else f"{failure!r}; see {folder}"
     (folder / _OUTCOME).write_text(json.dumps(asdict(Outcome(number, overrides, str(folder), error))))
     return value
+
+
+def _outcomes(folder: Path) -> list[Outcome]:
+    outcomes = [Outcome(**json.loads(path.read_text())) for path in folder.glob(f"**/{_OUTCOME}")]
+    return sorted(outcomes, key=lambda outcome: outcome.number)
 
 
 def _print_outputs(outcomes: list[Outcome]) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 _METHOD = """\
-  method=mns            or mns_published; on an existing index, the one that it was created with
+  method=mns            or mns_published, histogram; on an existing index, the one that it was created with
   method.KEY=VALUE      a setting of the method, such as method.invariant=5d
   device=auto           or cpu, cuda, cuda:N
   kernels=auto          or torch for plain tensor ops, or triton
@@ -56,6 +56,18 @@ features that the method lacks and rebuilds damaged shards.""",
         "  wait=true             wait for another writer instead of refusing",
     ),
     "info": Command("info INDEX", "Say what an index holds", "  format=table          or jsonl, csv"),
+    "eval": Command(
+        "eval SET",
+        "Measure a method on a data set, with tables, plots and a report",
+        f"""\
+  SET                   a folder with models/ and queries/ or with images/, a CSV manifest, COIL-100, UKBench,
+                        or the word rendered; several make a sweep
+  experiment=NAME       recognition, soil_1, soil_2, lighting, invariants, precision_recall, open_set, localisation
+  objective=rank1       the figure that ranks a sweep
+  cache=false           reuse neither features nor finished jobs
+  format=table          or jsonl, csv
+{_METHOD}""",
+    ),
 }
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import torch
@@ -37,6 +38,7 @@ class Runtime:
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor
 
 
+@cache  # says it once
 def _find_device(name: str) -> torch.device:
     if name == "cpu":
         return torch.device("cpu")

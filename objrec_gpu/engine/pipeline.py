@@ -54,6 +54,10 @@ class Pipeline:
                 described[key] = self._extract(self.extractors[key], pictures)
         return described
 
+    def queries(self, pictures: Sequence[Picture]) -> list[Any]:
+        """For each picture, the method's query, or the reason why there is none."""
+        return self.method.queries(self.by_extractor(self.extract(list(self.feature_sets), pictures)))
+
     def by_extractor(self, feature_sets: Mapping[str, Features]) -> FeatureSets:
         """From the index's keys to the names by which the method knows its features."""
         return {name: feature_sets[key] for name, key in self.keys.items()}

@@ -90,7 +90,7 @@ class Searcher:
         for number, by_asker in winners.items():
             gallery = self.load(segments[number]).gallery
             for asker, images in by_asker.items():
-                answers[asker] += self._hits(queries[asker], images, segments[number], gallery, wish.explain)
+                answers[asker] += self.hits(queries[asker], images, segments[number], gallery, wish.explain)
         return [
             sorted((hit for hit in hits if size or hit.match), key=lambda hit: (-hit.score, hit.path))
             for hits in answers
@@ -114,7 +114,7 @@ class Searcher:
             waiting, count = waiting[count:], count * _GROWTH
             waiting = waiting[bounds[waiting] >= ranking.floor]
 
-    def _hits(self, query: Any, images: list[Ranked], segment: Segment, gallery: Any, explain: bool) -> list[Hit]:
+    def hits(self, query: Any, images: list[Ranked], segment: Segment, gallery: Any, explain: bool) -> list[Hit]:
         scores = [-image.negated_score for image in images]
         verdicts = self._method.verify(query, gallery, np.array([image.row for image in images]), np.array(scores))
         return [

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from objrec_gpu.methods.mns.confidence import Calibration
+from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.ops.matching.reference import MAX_CODE, REACH
 
 _HALF = math.sqrt(0.5)  # (x + y) and (x - y) times this is a rotation

@@ -9,14 +9,13 @@ from torch import Tensor
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Correspondence, Evidence, Instance
+from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Verdict
-from objrec_gpu.methods.mns.confidence import Calibration
+from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
 from objrec_gpu.methods.mns.config import Config
 from objrec_gpu.methods.mns.invariants import INVARIANTS
-from objrec_gpu.methods.mns.locate import locate, to_pixels
 from objrec_gpu.methods.mns.salience import greyness, salience
 from objrec_gpu.methods.mns.signature import SignatureExtractor
-from objrec_gpu.methods.mns.windows import PLACE_UNITS
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.links.reference import shared_links
 from objrec_gpu.ops.matching.reference import REACH, TOO_FAR, Codes, gain_bounds, stable_matches

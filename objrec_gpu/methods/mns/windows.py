@@ -12,10 +12,9 @@ from torch import Tensor
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, offsets_from
 from objrec_gpu.images.picture import Crop
+from objrec_gpu.methods.locate import PLACE_UNITS
 from objrec_gpu.methods.mns.config import SignatureConfig
 from objrec_gpu.ops.windows.reference import Windows
-
-PLACE_UNITS = 255  # a location is two bytes, in this many parts of the diagonal of the object's region
 
 
 @dataclass(frozen=True)

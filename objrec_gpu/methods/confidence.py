@@ -18,9 +18,9 @@ class Calibration(NamedTuple):
     grey_penalty: float  # the logarithm of how many times more an entirely grey query needs
     sharpness: float
 
-    def even_score(self, greyness: float) -> float:
+    def even_score(self, greyness: float = 0) -> float:
         return self.match_score * math.exp(self.grey_penalty * greyness)
 
-    def confidence(self, scores: Array, greyness: float) -> Array:
+    def confidence(self, scores: Array, greyness: float = 0) -> Array:
         odds: Array = (scores / self.even_score(greyness)) ** self.sharpness
-        return np.divide(odds, 1 + odds)
+        return np.asarray(odds / (1 + odds))

@@ -1,4 +1,4 @@
-"""Where the matched pairs say that the object is."""
+"""Where matched features say that the object is, for methods that know no geometry."""
 
 import math
 
@@ -7,7 +7,8 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Polygon
-from objrec_gpu.methods.mns.windows import PLACE_UNITS
+
+PLACE_UNITS = 255  # a place is two bytes, x and y, in this many parts of the diagonal of the object's region
 
 _CELL = 8  # of the vote map, in units of places
 _CELLS = PLACE_UNITS // _CELL + 1
@@ -35,7 +36,7 @@ def locate(places: Array, votes: Array, region: Array) -> Polygon:
     cv2.floodFill(hills, None, summit, (2,), flags=8)
     voters = points[hills.ravel()[cells] == 2]
     x, y, width, height = cv2.boundingRect(voters.astype(np.int32))
-    # A place is the centre of a window, whose pixels reach a little farther.
+    # A place is the centre of a patch, whose pixels reach a little farther.
     corners = to_pixels(np.array([[x - 2, y - 2], [x + width + 1, y + height + 1]]), region)
     (left, top), (right, bottom) = corners.clip(region[:2], region[2:]).tolist()
     return [(left, top), (right, top), (right, bottom), (left, bottom)]

@@ -1,0 +1,2 @@
+# Tell the layout from what SET holds.
+layout: auto

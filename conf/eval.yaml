@@ -1,0 +1,8 @@
+# Defaults and their meaning are in objrec_gpu/evaluation/settings.py.
+defaults:
+  - objrec_schema/eval@_here_
+  - method: mns
+  - dataset: auto
+  - experiment: recognition
+  - runs
+  - _self_

@@ -1,0 +1,4 @@
+# @package _global_
+# The whole data set.
+experiment:
+  name: recognition

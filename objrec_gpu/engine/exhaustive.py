@@ -1,0 +1,61 @@
+"""Whole rankings from stored features, for an index that nothing changes meanwhile."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from objrec_gpu.core.features import Array, take
+from objrec_gpu.core.results import Hit
+from objrec_gpu.engine.index import Index
+from objrec_gpu.engine.ranking import Ranked
+from objrec_gpu.store.catalogue import Catalogue
+from objrec_gpu.store.manifest import read_manifest
+from objrec_gpu.store.shards import Shards
+
+
+class Exhaustive:
+    """Numbers the images in order of path, so a stable sort of their scores ranks as a search does."""
+
+    def __init__(self, index: Index) -> None:
+        self._index, self._shards, self._method = index, Shards(index.path), index.pipeline.method
+        self.pipeline = index.pipeline
+        self._segments = read_manifest(index.path).segments
+        home = os.path.realpath(index.path)
+        self._images = sorted(
+            Ranked(0, entry.path(home), number, row, entry)
+            for number, segment in enumerate(self._segments)
+            for row, entry in enumerate(Catalogue(self._shards.read(segment.catalogue)).entries())
+            if entry.alive
+        )
+        self.paths = [image.path for image in self._images]
+        self._numbers = [np.full(segment.rows, -1) for segment in self._segments]  # of each row; -1 for a tombstone
+        for number, image in enumerate(self._images):
+            self._numbers[image.segment][image.row] = number
+
+    def as_queries(self) -> Iterator[dict[str, Any]]:
+        """For each segment, its images by path: as the method's queries, or the reasons why they cannot be."""
+        pipeline = self.pipeline
+        for segment, numbers in zip(self._segments, self._numbers, strict=True):
+            rows = np.flatnonzero(numbers >= 0)
+            features = {key: take(self._shards.read(segment.features[key]), rows) for key in pipeline.feature_sets}
+            queries = self._method.queries(pipeline.by_extractor(features))
+            yield {self.paths[number]: query for number, query in zip(numbers[rows], queries, strict=True)}
+
+    def scores(self, query: Any) -> Array:
+        """The score of every image. It is minus infinity for one that a search would never return."""
+        scores = np.full(len(self.paths), -math.inf)
+        for segment, numbers in zip(self._segments, self._numbers, strict=True):
+            gallery = self._index.searcher.load(segment).gallery
+            rows, _ = self._method.candidates(query, gallery)
+            rows = rows[numbers[rows] >= 0]
+            if len(rows):
+                scores[numbers[rows]] = self._method.score(query, gallery, rows, -math.inf)
+        return scores
+
+    def hit(self, query: Any, number: int, score: float, explain: bool = False) -> Hit:
+        image, searcher = self._images[number]._replace(negated_score=-float(score)), self._index.searcher
+        segment = self._segments[image.segment]
+        return searcher.hits(query, [image], segment, searcher.load(segment).gallery, explain)[0]

@@ -1,0 +1,1 @@
+"""Data sets: where their images are, and what is true of each."""

@@ -1,0 +1,94 @@
+"""One evaluation, from its settings to the files in its folder."""
+
+import json
+import logging
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.evaluation.datasets.dataset import KINDS, Dataset
+from objrec_gpu.evaluation.datasets.loading import load_dataset, select
+from objrec_gpu.evaluation.features import extracted
+from objrec_gpu.evaluation.figures import Findings, summarise
+from objrec_gpu.evaluation.fingerprints import digest, file_stamps, versions
+from objrec_gpu.evaluation.settings import EvalSettings
+from objrec_gpu.evaluation.trials import Examiner
+
+log = logging.getLogger(__name__)
+
+METRICS = "metrics.json"
+_NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait")  # on the files of a run
+
+
+def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
+    """Write the run's files and return its findings by kind of query. An identical finished run is copied."""
+    with _cache_folder(settings) as cache:
+        dataset = select(load_dataset(settings.dataset, cache), settings.experiment)
+        if dataset.note:
+            log.info("%s", dataset.note)
+        samples = [*dataset.stored, *dataset.queries]
+        config = {key: value for key, value in asdict(settings).items() if key not in _NO_EFFECT}
+        finished = cache / "jobs" / digest(versions(), config, samples, file_stamps(one.path for one in samples))
+        if finished.exists():
+            log.info("Reusing the results of an earlier run with the same config, data and code.")
+        else:
+            finished.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=finished.parent) as scratch:
+                (results := Path(scratch, "results")).mkdir()
+                _run(dataset, settings, cache, results)
+                with suppress(OSError):  # a parallel job with the same config was quicker
+                    results.rename(finished)
+        shutil.copytree(finished, folder, dirs_exist_ok=True)
+    return read_findings(folder)
+
+
+def read_findings(folder: Path) -> dict[str, Findings]:
+    return {kind: Findings(**found) for kind, found in json.loads((folder / METRICS).read_text()).items()}
+
+
+def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) -> None:
+    from objrec_gpu.evaluation.outputs import write_outputs  # matplotlib is slow to load, and a reused run needs none
+
+    stored = extracted(dataset.stored, settings, cache)
+    for path, reason in stored.skipped.items():
+        log.warning("%s is left out of the index: %s.", path, reason)
+    asked = extracted(dataset.queries, settings, cache)
+    examiner = Examiner(dataset, stored.images, settings.workers)
+    trials, search_seconds = examiner.run(asked.images, asked.skipped)
+
+    labels = Counter(sample.label for sample in dataset.stored if sample.path not in stored.skipped)
+    if absent := sorted({sample.label for sample in dataset.queries} - labels.keys() - dataset.withheld):
+        log.warning(
+            "%d labels of queries, such as %s, have no stored image. They count as misses.", len(absent), absent[0]
+        )
+    findings = {}
+    for kind in KINDS:
+        found = summarise([trial for trial in trials if trial.sample.role == kind], labels, dataset.withheld)
+        if found.figures["queries"]:
+            about: dict[str, Any] = {"set": dataset.name, "method": settings.method.name, "kind": kind}
+            about |= {"experiment": settings.experiment.name, "stored": labels.total()}
+            times = {"index_ms": stored.seconds, "extract_ms": asked.seconds, "search_ms": search_seconds}
+            found.figures = about | found.figures | {name: round(1000 * value, 3) for name, value in times.items()}
+            found.figures |= {"note": dataset.note} if dataset.note else {}
+            findings[kind] = found
+    if not findings:
+        raise UsageError("Every query is of a withheld object. Choose another experiment.seed.")
+    (folder / METRICS).write_text(json.dumps({kind: vars(found) for kind, found in findings.items()}, indent=1))
+    write_outputs(folder, settings, dataset, findings, trials, examiner)
+
+
+@contextmanager
+def _cache_folder(settings: EvalSettings) -> Iterator[Path]:
+    if settings.cache:
+        cache = Path(settings.cache_dir).absolute()
+        (cache / ".hydra").mkdir(parents=True, exist_ok=True)  # the mark by which indexing passes over a run's folder
+        yield cache
+    else:
+        with tempfile.TemporaryDirectory(prefix="objrec-") as scratch:
+            yield Path(scratch)
