@@ -3,11 +3,10 @@
 import csv
 import io
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import charset_normalizer
 
 from objrec_gpu.core.errors import UsageError
 
@@ -26,49 +25,64 @@ class Row:
 
     def image_path(self, *folders: str) -> str:
         """The `path` cell, looked for beside the sheet and then under each of `folders`."""
-        for written in (self.cells["path"], self.cells["path"].replace("\\", "/")):
-            for folder in (os.path.dirname(self.sheet), *folders):
-                if os.path.isfile(path := os.path.join(folder, written)):
-                    return path
-        raise self.refuse(f"there is no file {self.cells['path']}")
+        cell = self.cells["path"]
+        # Windows writes backslashes, and macOS writes an accent apart from its letter.
+        spellings = [cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))]
+        for written in spellings:
+            if os.path.isfile(path := os.path.join(os.path.dirname(self.sheet), written)):
+                return path
+            found = [path for folder in folders if os.path.isfile(path := os.path.join(folder, written))]
+            if others := [path for path in found[1:] if not os.path.samefile(path, found[0])]:
+                raise self.refuse(f"{cell} could be {found[0]} or {others[0]}. Write its path from the sheet's folder")
+            if found:
+                return found[0]
+        raise self.refuse(f"there is no file {cell}")
 
 
 def read_sheet(path: str, required: Sequence[str]) -> list[Row]:
     """Return the rows under the header. Each has text in every required column; blank rows are left out."""
     try:
-        content = Path(path).read_bytes()
+        text = Path(path).read_bytes().decode("utf-8-sig")  # a guess at the encoding would garble labels unnoticed
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from error
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise UsageError(f"{path}: this is not text in a known encoding. Save it as CSV UTF-8.")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: this is not UTF-8 text. Save it as CSV UTF-8.") from error
     try:
-        header, records = _find_header(path, str(text), required)
+        header, records = _find_header(path, text, required)
         return [_row(path, number, header, cells, required) for number, cells in records if any(cells)]
     except csv.Error as error:
-        raise UsageError(f"{path}: not valid CSV ({error}).") from error
+        raise UsageError(f"{path}: not valid CSV ({error}). Look for a double quote that is not closed.") from error
 
 
 def _find_header(path: str, text: str, required: Sequence[str]) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """Try each delimiter until a row names the required columns. Returns it and the numbered rows after it."""
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        records = enumerate(([cell.strip() for cell in cells] for cells in reader), start=1)
-        for number, cells in records:
+        lines = io.StringIO(text, newline="")
+        for number, cells in enumerate(_records(lines, delimiter, strict=False), start=1):
             header = [cell.lower() for cell in cells]
             if set(required) <= set(header):
                 if repeated := [name for name in required if header.count(name) > 1]:
                     raise UsageError(f"{path}, row {number}: there are two columns named {repeated[0]}.")
-                return header, records
+                while not header[-1]:  # unnamed, it would hide the rest of a label that holds the delimiter
+                    header.pop()
+                # Only a strict reader notices a quote that is never closed, and swallows the rows after it.
+                return header, enumerate(_records(lines, delimiter, strict=True), start=number + 1)
             if number >= _TITLE_ROWS:
                 break
     raise UsageError(f"{path}: found no header row with the columns {', '.join(required)}.")
+
+
+def _records(lines: Iterator[str], delimiter: str, strict: bool) -> Iterator[list[str]]:
+    for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict):
+        yield [cell.strip() for cell in cells]
 
 
 def _row(path: str, number: int, header: list[str], cells: list[str], required: Sequence[str]) -> Row:
     row = Row(path, number, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
     if any(cells[len(header) :]):
         raise row.refuse("it has more cells than the header. Put text that holds the delimiter in double quotes")
+    if "label" in row.cells:  # labels that look the same are the same
+        row.cells["label"] = unicodedata.normalize("NFC", row.cells["label"]).replace("\N{NO-BREAK SPACE}", " ")
     if missing := [name for name in required if not row.cells[name]]:
         raise row.refuse(f"the {missing[0]} is empty")
     return row
