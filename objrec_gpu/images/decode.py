@@ -168,10 +168,16 @@ def _decode_float_tiff(content: bytes) -> Array:
     if size is None:
         raise ImageError("not an image in a supported format" if content else "empty file")
     formats.check_size(*size)
-    image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    try:
+        # OpenCV cannot change the number of channels of a float image. It does apply a TIFF's orientation.
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        image = None
     if image is None:
         raise ImageError("truncated or damaged TIFF")
-    return pixels.from_array(image[..., ::-1])
+    if image.ndim == 3 and image.shape[2] >= 3:
+        image[..., [0, 2]] = image[..., [2, 0]]
+    return pixels.from_array(image)
 
 
 def _flatten(rgba: Array) -> tuple[Array, Array | None]:

@@ -43,8 +43,8 @@ def float_tiff_size(file: IO[bytes]) -> tuple[int, int] | None:
         file.seek(tags.next)
         tags.load(file)
         is_float = tags[TiffImagePlugin.SAMPLEFORMAT][0] == 3
-        return (tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH]) if is_float else None
-    except (SyntaxError, KeyError, ValueError, struct.error):
+        return (int(tags[TiffImagePlugin.IMAGEWIDTH]), int(tags[TiffImagePlugin.IMAGELENGTH])) if is_float else None
+    except (SyntaxError, LookupError, TypeError, ValueError, struct.error):
         return None
 
 
@@ -59,8 +59,11 @@ def is_worth_trying(path: str) -> bool:
         return True
     try:
         with open(path, "rb") as file:
-            open_image(file)
-    except (UnidentifiedImageError, PermissionError):
+            try:
+                open_image(file)
+            except UnidentifiedImageError:
+                return float_tiff_size(file) is not None
+    except PermissionError:
         return False
     except Exception:  # an image, but a bad one: decoding will say how
         return True

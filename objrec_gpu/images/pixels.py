@@ -1,6 +1,7 @@
 """From any pixel format to upright 8-bit sRGB, with or without alpha."""
 
 import io
+import struct
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -13,17 +14,32 @@ from objrec_gpu.core.errors import ImageError
 from objrec_gpu.core.features import Array
 from objrec_gpu.images.formats import check_size
 
+_PROBE = np.indices((6, 6, 6), np.uint8).reshape(3, 1, -1).T * np.uint8(51)  # a grid over the RGB cube
+
 
 def from_pillow(image: Image.Image) -> Array:
     """Return (h, w, 3 or 4) uint8. A CMYK profile is applied here, an RGB one by `to_srgb`."""
+    check_size(*image.size)
     image.load()  # before the orientation is read: the TIFF reader applies it while loading
     turn = orientation(image)
     if image.mode.startswith(("I", "F")):
-        return upright(from_array(np.asarray(image)), turn)
+        return upright(_from_deep_grey(image), turn)
+    if image.mode == "La":  # which Pillow converts to nothing else
+        image = image.convert("LA")
     if image.mode in ("CMYK", "LAB"):
         image = _apply_profile(image, image.info.get("icc_profile"))
     mode = "RGBA" if image.has_transparency_data else "RGB"
     return upright(np.asarray(image if image.mode == mode else image.convert(mode)), turn)
+
+
+def _from_deep_grey(image: Image.Image) -> Array:
+    values = np.asarray(image)
+    if image.format == "PPM" and image.mode == "I":
+        values = values.astype(np.uint16)  # as int32, a dark 16-bit picture would pass for an 8-bit one
+    pixels = from_array(values)
+    if "transparency" in image.info:
+        return np.dstack([pixels, np.uint8(255) * (values != image.info["transparency"])])
+    return pixels
 
 
 def from_array(array: Any) -> Array:
@@ -39,6 +55,9 @@ def from_array(array: Any) -> Array:
         raise ImageError(f"an array of shape {array.shape} and type {array.dtype} is not an image")
     check_size(array.shape[1], array.shape[0])
     channels = {1: [0, 0, 0], 2: [0, 0, 0, 1]}.get(array.shape[2], slice(None))
+    if array.dtype.kind == "f" and array.shape[2] in (2, 4):
+        # Apart, or highlights above 1 would make an opaque picture translucent.
+        array = np.dstack([_to_bytes(array[..., :-1]), _to_bytes(array[..., -1:])])
     return np.ascontiguousarray(_to_bytes(array)[..., channels])
 
 
@@ -58,7 +77,10 @@ def _to_bytes(array: Array) -> Array:
 
 
 def orientation(image: Image.Image) -> int:
-    turn = image.getexif().get(ExifTags.Base.Orientation)
+    try:
+        turn = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, struct.error):  # damaged metadata says nothing against the pixels
+        return 1
     return turn if isinstance(turn, int) and 1 <= turn <= 8 else 1
 
 
@@ -86,8 +108,16 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     # A profile that is broken, or is for another mode, is ignored, as viewers do.
     with suppress(OSError, ImageCms.PyCMSError):
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "sRGB" not in (source.profile.profile_description or ""):
-            srgb = ImageCms.createProfile("sRGB")
-            # Without its one-pixel cache, a transform can be shared between threads.
-            return ImageCms.buildTransform(source, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+        srgb = ImageCms.createProfile("sRGB")
+        # Without its one-pixel cache, a transform can be shared between threads.
+        transform = ImageCms.buildTransform(source, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+        if mode != "RGB" or not _is_srgb(source, transform):
+            return transform
     return None
+
+
+def _is_srgb(source: ImageCms.ImageCmsProfile, transform: ImageCms.ImageCmsTransform) -> bool:
+    """The name alone would let "Linear sRGB" through. Versions of the true profile differ by a few levels."""
+    if "sRGB" not in (source.profile.profile_description or ""):
+        return False
+    return bool(cv2.absdiff(np.asarray(transform.apply(Image.fromarray(_PROBE))), _PROBE).mean() < 8)
