@@ -108,10 +108,13 @@ class SignatureExtractor:
 
     def _cluster_exhaustively(self, pairs: _Pairs) -> _Clusters:
         """Shift both (a, b) and (b, a), and keep the denser of each two mirror modes. Mass is a count of pairs."""
+        radius = self._config.pair_radius
         centres, masses, labels, members = [], [], [], []
         for colours in pairs.colours.split(pairs.offsets.diff().tolist()):
             both = torch.cat([colours, colours.roll(3, 1)])[None]
-            modes, nearest = mean_shift(both, torch.ones_like(both[..., 0], dtype=torch.bool), self._config.pair_radius)
+            present = torch.ones_like(both[..., 0], dtype=torch.bool)
+            # Mean shift needs a point, and a blank image has none.
+            modes, nearest = mean_shift(both, present, radius) if len(colours) else (both.double(), present.long())
             label, order = nearest.view(2, -1).min(0)
             centres.append(modes[0].round().byte())
             masses.append(torch.bincount(label, minlength=modes.shape[1]))
