@@ -2,8 +2,10 @@
 
 import csv
 import json
+import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TextIO
 
 from objrec_gpu.core.results import Hit, Result
@@ -37,27 +39,50 @@ def write_results(results: Iterable[Result], format: str, out: TextIO, extra: Ma
 
 def write_jsonl(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
     for record in records:
-        out.write(json.dumps(record, allow_nan=False) + "\n")
+        out.write(json.dumps(_finite(record), allow_nan=False) + "\n")
 
 
 def write_csv(records: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
     writer = csv.writer(out)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
+    cell = partial(_cell, on_terminal=out.isatty())
+    writer.writerow(map(cell, columns))
+    writer.writerows([cell(record.get(column)) for column in columns] for record in records)
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """Pad the cells into columns."""
     rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(_padded, row, widths)).rstrip() for row in rows]
 
 
-def _cell(value: Any) -> Any:
+def _width(text: str) -> int:
+    """The columns that a terminal gives it: two for Chinese or an emoji, none for a combining accent."""
+    if text.isascii():
+        return len(text)
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text if not unicodedata.combining(char))
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _finite(value: Any) -> Any:
+    """Put None for NaN and infinity, at any depth: JSON cannot write them, and a spreadsheet reads them as text."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    return [*map(_finite, value)] if isinstance(value, list | tuple) else value
+
+
+def _cell(value: Any, on_terminal: bool) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
+    if not isinstance(value, str):
+        return _finite(value)
+    text = f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return printable(text) if on_terminal else text  # a file keeps the exact name
 
 
 def _csv_rows(result: Result) -> list[dict[str, Any]]:
@@ -76,7 +101,8 @@ def _boxes(hit: Hit) -> list[int]:
 
 
 def _table_lines(result: Result, extra: Mapping[str, str]) -> list[str]:
-    verdict = f"unusable: {result.error}" if result.error else result.hits[0].label if result.match else "no match"
+    found = next((hit.label for hit in result.hits if hit.match), "no match")  # the best score need not be a match
+    verdict = f"unusable: {result.error}" if result.error else found
     rows = [
         [
             str(rank),
