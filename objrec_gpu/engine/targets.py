@@ -1,12 +1,12 @@
 """What a call to `add` names, as files with their roots and labels."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from objrec_gpu.engine.sources import list_folder
-from objrec_gpu.images.find import canonical, is_within
+from objrec_gpu.images.find import canonical
 from objrec_gpu.images.labels import RULES, labeller
 
 
@@ -39,7 +39,8 @@ def find_targets(
     folders = sorted(path for path in given if os.path.isdir(path))
     files = sorted(given.keys() - set(folders))
     # Files named one by one, as a shell's glob does, are labelled as if their common folder had been named.
-    homes = {file: innermost(file, [*known_folders, *folders]) for file in files}
+    all_folders = {*known_folders, *folders}
+    homes = {file: innermost(file, all_folders) for file in files}
     strays = [os.path.dirname(file) for file, home in homes.items() if home is None]
     common = os.path.commonpath(strays) if strays else ""
     roots = {folder: folder for folder in folders} | {file: home or common for file, home in homes.items()}
@@ -47,7 +48,9 @@ def find_targets(
     if rule is not None and rule not in RULES:
         rule = os.path.abspath(rule) if os.path.exists(rule) else rule
     rules = {root: rule or known_folders.get(root, "auto") for root in roots.values()}
-    labellers = {one: labeller(one, [root for root in rules if rules[root] == one]) for one in set(rules.values())}
+    # A sheet may also list files of the folders that an earlier call named with it.
+    ruled = (known_folders | rules).items()
+    labellers = {one: labeller(one, [root for root, its in ruled if its == one]) for one in set(rules.values())}
     targets = Targets(folders={folder: rules[folder] for folder in folders}, named=set(given))
     for path, root in roots.items():
         found = [path]
@@ -66,4 +69,13 @@ def find_targets(
 
 
 def innermost(path: str, folders: Collection[str]) -> str | None:
-    return max((folder for folder in folders if is_within(path, folder)), key=len, default=None)
+    # Up the path, not along the folders, of which a shell's glob may name thousands.
+    return next((folder for folder in upwards(path) if folder in folders), None)
+
+
+def upwards(path: str) -> Iterator[str]:
+    """The path, and then each folder around it."""
+    while True:
+        yield path
+        if path == (path := os.path.dirname(path)):
+            return
