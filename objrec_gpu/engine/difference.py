@@ -15,7 +15,6 @@ from objrec_gpu.store.writer import Place, Writer
 log = logging.getLogger(__name__)
 
 _PRUNE_SHARE = 0.1
-_MOVE_SAMPLE = 20
 
 
 @dataclass
@@ -29,9 +28,7 @@ class Difference:
 
 
 def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
-    """Find what must be extracted. What needs no extraction is staged at once: moves, labels and deletions."""
-    for new_folder in sorted(targets.folders.keys() - writer.manifest.folders.keys()):
-        _follow_move(writer, new_folder)
+    """Find what must be extracted. What needs no extraction is staged at once: labels and deletions."""
     writer.manifest.folders.update(targets.folders)
     removed = {path: by for path, by in writer.removed.items() if not _is_named_again(path, by, targets)}
     writer.removed = removed
@@ -45,7 +42,7 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
         if folder:
             totals[folder] += 1
         if path in waiting:
-            current = _if_unchanged(entry, path)
+            current = if_unchanged(entry, path)
             if current is None:
                 difference.outdated[path] = place, entry
                 continue
@@ -54,7 +51,7 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
             if current != entry:
                 writer.edit(place, current)
             difference.unchanged += 1
-        elif folder and not innermost(path, targets.unreadable) and _is_gone(path):
+        elif folder and not innermost(path, targets.unreadable) and is_gone(path):
             vanished[folder].append((place, entry))
     difference.wanted = list(waiting)
 
@@ -79,7 +76,7 @@ def _is_named_again(path: str, removed_by: str, targets: Targets) -> bool:
     return path in targets.named or (folder is not None and is_within(folder, removed_by))
 
 
-def _is_gone(path: str) -> bool:
+def is_gone(path: str) -> bool:
     try:
         os.lstat(path)
     except OSError as error:  # no permission, or a failing drive, is no deletion
@@ -87,7 +84,7 @@ def _is_gone(path: str) -> bool:
     return False
 
 
-def _if_unchanged(entry: Entry, path: str) -> Entry | None:
+def if_unchanged(entry: Entry, path: str) -> Entry | None:
     """The entry, with the file's present time, if the file has the same content. Only a new time costs a read."""
     try:
         status = os.stat(path)
@@ -99,25 +96,3 @@ def _if_unchanged(entry: Entry, path: str) -> Entry | None:
     except (OSError, ImageError):
         return None
     return entry._replace(modified_ns=file.modified_ns) if file.checksum == entry.crc32 else None
-
-
-def _follow_move(writer: Writer, folder: str) -> None:
-    """If a folder of the index is gone, and most of a sample of its files lie in this new one, re-point it."""
-    for old in [known for known in writer.manifest.folders if _is_gone(known)]:
-
-        def moved(path: str, old: str = old) -> str:
-            return folder + path[len(old) :] if is_within(path, old) else path
-
-        inside = [(place, entry) for place, entry in writer.living() if is_within(entry.root, old)]
-        sample = [entry for _, entry in inside[:: len(inside) // _MOVE_SAMPLE + 1]]
-        if 2 * sum(_if_unchanged(entry, moved(entry.path(""))) is not None for entry in sample) > len(sample):
-            log.info("%s has moved to %s.", old, folder)
-            taken = {entry.path(writer.home) for _, entry in writer.living() if is_within(entry.root, folder)}
-            for place, entry in inside:
-                entry = entry._replace(root=moved(entry.root))
-                writer.edit(place, entry._replace(alive=entry.path("") not in taken))
-            writer.removed = {moved(path): moved(by) for path, by in writer.removed.items()}
-            folders = {moved(known): moved(rule) for known, rule in writer.manifest.folders.items()}
-            writer.manifest.folders.clear()
-            writer.manifest.folders.update(folders)
-            return

@@ -1,18 +1,21 @@
 """Bringing an index up to date: decode, extract, commit."""
 
+import logging
 import os
 import shlex
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from objrec_gpu.core.errors import ImageError, ObjrecError, UsageError
-from objrec_gpu.core.features import Features, concatenate, spread
+from objrec_gpu.core.features import Features, concatenate, take
+from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.engine.difference import Difference, compare
-from objrec_gpu.engine.pictures import PICTURES, keep_picture
+from objrec_gpu.engine.moves import follow_moves
+from objrec_gpu.engine.pictures import keep_picture, kept_pictures
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.settings import Settings
@@ -22,6 +25,8 @@ from objrec_gpu.images.decode import UnreadableError, load, read
 from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
 from objrec_gpu.store.skipped import read_skipped, write_skipped
 from objrec_gpu.store.writer import Writer
+
+log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 30  # the most work that a crash can lose
 
@@ -58,11 +63,10 @@ class Indexing:
         writer, summary = self._writer, self._summary
         paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
         in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
-        if repair and writer.forget_damaged():
-            # A catalogue is lost. Its images are found again wherever the index has images from.
-            known = [*writer.manifest.folders, os.path.join(writer.home, PICTURES)]
-            paths = dict.fromkeys(filter(os.path.isdir, known)) | paths
+        whole = writer.manifest.complete_methods
+        harmed = whole if repair and writer.forget_damaged() else []
 
+        moves = follow_moves(writer, list(paths))  # first, since a folder takes its rule for labels along
         targets = find_targets(list(paths), list(paths.values()), self._settings.labels, writer.manifest.folders)
         self._keep(in_memory, targets)
         difference = compare(writer, targets, self._settings.prune)
@@ -72,18 +76,36 @@ class Indexing:
         self._add(targets, difference)
         if sources and not any((summary.added, summary.updated, summary.unchanged, summary.kept_out, summary.dropped)):
             raise UsageError(self._why_nothing(list(paths)))
+        if repair and writer.manifest.lost:
+            self._recover()
         writer.commit()
-        elsewhere = {
-            path: reason
-            for path, reason in read_skipped(writer.index).items()
-            if path not in targets.named and not innermost(path, targets.folders)
-        }
+        seen = targets.named | moves.keys()
+        elsewhere = {path: why for path, why in read_skipped(writer.index).items() if not innermost(path, seen)}
         write_skipped(
             writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
         )
-        self._complete()
+        summary.completed += self._complete()
+        for name in harmed:
+            if name not in writer.manifest.complete_methods:
+                other = replace(self._settings, method=load_settings([f"method={name}"], writer.manifest).method)
+                summary.completed += Indexing(writer, Pipeline(other), other, self._progress)._complete()
         writer.compact(self._settings.shard_images)
         return summary
+
+    def _recover(self) -> None:
+        """Look for the images of a lost catalogue wherever the index has images from."""
+        writer = self._writer
+        log.warning(
+            "The catalogue of %d images is lost. Those in the index's folders and those that came from memory are "
+            "indexed again, with labels by rule. Any other file must be named again.",
+            writer.manifest.lost,
+        )
+        folders = list(filter(os.path.isdir, writer.manifest.folders))
+        files = find_targets(folders, [None] * len(folders), None, writer.manifest.folders).files
+        # Files alone: the caller named none of these folders, so nothing is pruned, and what was removed stays out.
+        targets = Targets(files | {path: _own_picture(path, None) for path in kept_pictures(writer.home)})
+        self._add(targets, compare(writer, targets, prune=False))
+        writer.manifest = replace(writer.manifest, lost=0)
 
     def _keep(self, pictures: dict[int, tuple[Any, str | None]], targets: Targets) -> None:
         def keep(position: int) -> str | ImageError:
@@ -98,8 +120,7 @@ class Indexing:
             if isinstance(path, ImageError):
                 self._summary.skipped[f"<image {position}>"] = str(path)
             else:
-                label, stem = pictures[position][1], os.path.splitext(os.path.basename(path))[0]
-                targets.files[path] = Target(INSIDE_INDEX, stem if label is None else label, label is not None)
+                targets.files[path] = _own_picture(path, pictures[position][1])
 
     def _add(self, targets: Targets, difference: Difference) -> None:
         """Extract new and changed files. An old entry goes in the same commit in which its successor comes."""
@@ -143,10 +164,11 @@ class Indexing:
         name = entry.name[len(os.path.join(root or self._writer.home, "")) :]
         return entry._replace(root=root, name=name, label=label)
 
-    def _complete(self) -> None:
-        """Give every segment the feature sets that it lacks."""
+    def _complete(self) -> int:
+        """Give every segment the feature sets that it lacks, and return for how many images."""
         writer, wanted = self._writer, self._pipeline.extractors
-        with progress_bar(writer.manifest.images_without(wanted), "Adding features", self._progress) as bar:
+        lacking = writer.manifest.images_without(wanted)
+        with progress_bar(lacking, "Adding features", self._progress) as bar:
             for number, segment in enumerate(writer.manifest.segments):
                 keys = [key for key in wanted if key not in segment.features]
                 if not keys or not segment.images:
@@ -161,11 +183,12 @@ class Indexing:
                         )
                     batches.append(batch.features)
                     bar.update(len(batch.entries))
-                alive = np.array([entry.alive for entry in entries])
+                # A tombstone borrows a neighbour's features, since a method may count on one row for each image.
+                rows = (np.cumsum([entry.alive for entry in entries]) - 1).clip(0)
                 joined = {key: concatenate([batch[key] for batch in batches]) for key in keys}
-                writer.attach(number, {key: spread(features, alive) for key, features in joined.items()})
+                writer.attach(number, {key: take(features, rows) for key, features in joined.items()})
                 writer.commit()
-                self._summary.completed += segment.images
+        return lacking
 
     def _describe(self, paths: Sequence[str], keys: Sequence[str]) -> Iterator[_Batch]:
         def describe(batch: Sequence[str]) -> _Batch:
@@ -190,3 +213,8 @@ class Indexing:
         for path, reason in self._summary.skipped.items():
             return f"Found no usable image{where}: {len(self._summary.skipped):,} skipped, such as {path}: {reason}."
         return f"Found no image{where}."
+
+
+def _own_picture(path: str, label: str | None) -> Target:
+    stem = os.path.splitext(os.path.basename(path))[0]
+    return Target(INSIDE_INDEX, stem if label is None else label, label is not None)

@@ -19,7 +19,7 @@ def _describe(index: Path, manifest: Manifest) -> dict[str, Any]:
     for segment in manifest.segments:
         labels |= Catalogue(shards.read(segment.catalogue)).distinct_labels()
     features = [item for segment in manifest.segments for item in segment.features.items()]
-    complete = [name for name, method in manifest.methods.items() if not manifest.images_without(method.feature_sets)]
+    complete = manifest.complete_methods
     return {
         "index": str(index),
         "images": manifest.images,

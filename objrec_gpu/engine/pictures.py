@@ -13,6 +13,10 @@ from objrec_gpu.store.files import write_atomically
 PICTURES = "pictures"
 
 
+def kept_pictures(home: str) -> list[str]:
+    return sorted(map(str, Path(home, PICTURES).glob("*.png")))
+
+
 def keep_picture(home: str, source: Any) -> str:
     """Store a picture without loss, named by its content, and return its path."""
     pixels = full_size(source)

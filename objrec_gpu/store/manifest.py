@@ -42,6 +42,7 @@ class Manifest:
     folders: dict[str, str] = field(default_factory=dict)  # that were indexed, with their rule for labels
     segments: list[Segment] = field(default_factory=list)
     removed: str | None = None  # the shard of paths that stay out
+    lost: int = 0  # images whose catalogue was damaged, until a repair has looked for them
 
     @property
     def images(self) -> int:
@@ -51,6 +52,11 @@ class Manifest:
     def shards(self) -> set[str]:
         names = {name for segment in self.segments for name in (segment.catalogue, *segment.features.values())}
         return names | {self.removed} if self.removed else names
+
+    @property
+    def complete_methods(self) -> list[str]:
+        """Those whose features every image has."""
+        return [name for name, method in self.methods.items() if not self.images_without(method.feature_sets)]
 
     def images_without(self, feature_sets: Collection[str]) -> int:
         return sum(segment.images for segment in self.segments if not segment.features.keys() >= set(feature_sets))

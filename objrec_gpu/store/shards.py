@@ -11,10 +11,10 @@ import h5py
 
 from objrec_gpu.core.errors import DamagedIndexError
 from objrec_gpu.core.features import Array, Features, Table
-from objrec_gpu.store.files import PARTIAL, write_atomically
+from objrec_gpu.store.files import write_atomically
 from objrec_gpu.store.manifest import SHARDS
 
-_NAME = re.compile(rf"[\w-]+\.[0-9a-f]{{24}}\.h5|.*{re.escape(PARTIAL)}")
+_NAME = re.compile(r"[\w-]+\.[0-9a-f]{24}\.h5")
 
 
 class Shards:
@@ -50,8 +50,10 @@ class Shards:
             raise self._damaged(shard, "is missing or unreadable") from error
 
     def size(self, shard: str) -> int:
-        path = self._folder / shard
-        return path.stat().st_size if path.exists() else 0
+        try:
+            return (self._folder / shard).stat().st_size
+        except FileNotFoundError:  # a writer may delete it at any moment
+            return 0
 
     def is_sound(self, shard: str) -> bool:
         try:

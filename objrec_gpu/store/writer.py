@@ -88,19 +88,20 @@ class Writer:
             self._committed = copy.deepcopy(self.manifest)
 
     def forget_damaged(self) -> bool:
-        """Check every shard, and drop those that fail, so that they count as lacking. True if entries were lost."""
+        """Check every shard, and drop those that fail, so that they count as lacking. True if any did."""
         damaged = {shard for shard in self.manifest.shards if not self.shards.is_sound(shard)}
         for shard in sorted(damaged):
-            log.warning("%s is missing or damaged: rebuilding it.", self.index / SHARDS / shard)
+            outcome = "files that were removed may come back" if shard == self.manifest.removed else "rebuilding it"
+            log.warning("%s is missing or damaged: %s.", self.index / SHARDS / shard, outcome)
         segments = [
             replace(segment, features={key: shard for key, shard in segment.features.items() if shard not in damaged})
             for segment in self.manifest.segments
             if segment.catalogue not in damaged
         ]
-        lost = len(segments) < len(self.manifest.segments)
+        lost = self.manifest.lost + self.manifest.images - sum(segment.images for segment in segments)
         removed = None if self.manifest.removed in damaged else self.manifest.removed
-        self.manifest = replace(self.manifest, segments=segments, removed=removed)
-        return lost
+        self.manifest = replace(self.manifest, segments=segments, removed=removed, lost=lost)
+        return bool(damaged)
 
     def compact(self, segment_rows: int) -> None:
         """Commit, rewrite segments that are mostly tombstones, and join small ones.
@@ -171,7 +172,7 @@ def open_writer(index: Path, default_method: str, wait: bool) -> Iterator[Writer
             # From the disk, which is right whatever instant a failure came at.
             if manifest := find_manifest(index):
                 Shards(index).delete_all_but(manifest.shards)
-                for partial in index.glob(f"*{PARTIAL}"):
+                for partial in index.rglob(f"*{PARTIAL}"):
                     partial.unlink()
             else:
                 for name in LOCK_FILES:
