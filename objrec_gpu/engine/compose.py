@@ -101,6 +101,10 @@ def _plain_errors() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         raise UsageError(_explain(error)) from error
+    except ValueError as error:
+        if not str(error).startswith("Config group override"):  # Hydra has no class for this one
+            raise
+        raise UsageError("A choice such as method= takes a name, not null, true, false or a number.") from error
 
 
 def _explain(error: BaseException) -> str:
