@@ -19,6 +19,7 @@ from objrec_gpu.engine.sources import image_files
 log = logging.getLogger(__name__)
 
 _OBJECTS, _BOXES = 12, 9
+_SIZE = (480, 640)
 _STRANGERS = (2, 10)  # left out of the index, to show what "no match" looks like
 _ANGLES = (25, -40, 15, -20, 55, -30)  # degrees, taken in turn
 
@@ -49,7 +50,7 @@ def _render(folder: Path) -> None:
         if number in _STRANGERS:
             name = f"not-indexed-{name}"
         else:
-            Image.fromarray(render(solid, 0, size=(576, 720)).pixels).save(
-                folder / "models" / f"{name}.jpg", quality=92
-            )
-        Image.fromarray(render(solid, angle).pixels).save(folder / "queries" / f"{name}_{angle:+}.jpg", quality=92)
+            Image.fromarray(render(solid, 0, _SIZE).pixels).save(folder / "models" / f"{name}.jpg", quality=92)
+        Image.fromarray(render(solid, angle, _SIZE).pixels).save(
+            folder / "queries" / f"{name}_{angle:+}.jpg", quality=92
+        )

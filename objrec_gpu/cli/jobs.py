@@ -5,6 +5,7 @@ import logging
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -114,7 +115,8 @@ def _run_job(work: Work, manifest: Manifest | None, config: DictConfig) -> Any:
     log.info("Job %d: %s", number, " ".join(overrides))
     value = error = None
     try:
-        with _open_output(folder, "w") as out:
+        # Paths were typed for the folder of the call, whatever hydra.job.chdir says.
+        with chdir(state.runtime.cwd), _open_output(folder, "w") as out:
             value = work(Job(to_settings(config, overrides, manifest), out, overrides, number, folder))
     except Exception as failure:  # the other jobs go on
         (folder / "traceback.txt").write_text(traceback.format_exc(), errors="backslashreplace")

@@ -50,12 +50,6 @@ class Table:
         rows = np.repeat(self.offsets[images] - offsets[:-1], counts) + np.arange(offsets[-1])
         return type(self)({name: column[rows] for name, column in self.columns.items()}, offsets)
 
-    def spread(self, present: Array) -> Self:
-        """Insert an image without rows wherever the boolean `present` is false."""
-        counts = np.zeros(len(present), np.int64)
-        counts[present] = self.counts
-        return type(self)(self.columns, offsets_from(counts))
-
     def padded(self, column: str, width: int) -> Array:
         """Return (B, width, ...) with each image's rows first, then zeros. No image may have more than `width`."""
         values = self[column]
@@ -74,7 +68,3 @@ def concatenate(batches: Sequence[Features]) -> Features:
 
 def take(features: Features, images: Array) -> Features:
     return {name: table.take(images) for name, table in features.items()}
-
-
-def spread(features: Features, present: Array) -> Features:
-    return {name: table.spread(present) for name, table in features.items()}

@@ -43,8 +43,7 @@ def answer(
                 if len(queries) == 1:
                     raise type(error)(f"{name}: {error}.") from error
                 errors[number] = str(error)
-        features = pipeline.extract(list(pipeline.feature_sets), list(pictures.values()))
-        usable = dict(zip(pictures, pipeline.method.queries(pipeline.by_extractor(features)), strict=True))
+        usable = dict(zip(pictures, pipeline.queries(list(pictures.values())), strict=True))
         errors |= {number: usable.pop(number) for number, query in list(usable.items()) if isinstance(query, str)}
         # Threads take batches, or else the segments of the index.
         found = searcher.search(list(usable.values()), wish, pipeline.workers.map if len(batches) == 1 else map)

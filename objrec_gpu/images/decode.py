@@ -113,7 +113,10 @@ def full_size(source: Any) -> Array:
 def select(box: Any = None, mask: Any = None) -> Selection:
     """Check the user's box and read their mask, in which the object is bright or opaque."""
     if box is not None:
-        box = tuple(map(float, box))
+        try:
+            box = tuple(map(float, box))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"box={box} is not four numbers.") from error
         if len(box) != 4 or not (box[0] < box[2] and box[1] < box[3]):
             raise UsageError(f"box={list(box)} is not [x0,y0,x1,y1] with x0 < x1 and y0 < y1.")
     if mask is not None:

@@ -1,11 +1,14 @@
 """The label of an image file."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.images.find import canonical
-from objrec_gpu.images.sheet import read_sheet
+from objrec_gpu.images.sheet import NoSuchFileError, read_sheet
+
+log = logging.getLogger(__name__)
 
 Labeller = Callable[[str, str], str]
 """Takes a root folder and the full path of a file under it."""
@@ -33,8 +36,17 @@ def labeller(rule: str, roots: Sequence[str]) -> Labeller:
     if not os.path.isfile(rule):
         raise UsageError(f"labels={rule} is neither {', '.join(RULES)} nor a CSV file.")
     listed: dict[str, str] = {}
+    missing = []
     for row in read_sheet(rule, ("path", "label")):
-        path, label = row.image_path(*roots, "."), row.cells["label"]
+        try:
+            path, label = row.image_path(*roots, "."), row.cells["label"]
+        except NoSuchFileError as error:  # deleting a picture should not block every later sync
+            missing.append(error)
+            continue
         if listed.setdefault(canonical(path), label) != label:
             raise row.refuse(f"{row.cells['path']} has another label in an earlier row")
+    if missing and not listed:
+        raise missing[0]
+    if missing:
+        log.warning("%s Rows like this one, %d in all, are ignored.", missing[0], len(missing))
     return lambda root, path: listed.get(canonical(path)) or _by_depth(root, path)

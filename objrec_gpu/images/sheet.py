@@ -8,10 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import webencodings
+
 from objrec_gpu.core.errors import UsageError
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # how far down the header may stand
+
+
+class NoSuchFileError(UsageError):
+    """A row names a file that does not exist."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +42,14 @@ class Row:
                 raise self.refuse(f"{cell} could be {found[0]} or {others[0]}. Write its path from the sheet's folder")
             if found:
                 return found[0]
-        raise self.refuse(f"there is no file {cell}")
+        raise NoSuchFileError(str(self.refuse(f"there is no file {cell}")))
 
 
 def read_sheet(path: str, required: Sequence[str]) -> list[Row]:
     """Return the rows under the header. Each has text in every required column; blank rows are left out."""
     try:
-        text = Path(path).read_bytes().decode("utf-8-sig")  # a guess at the encoding would garble labels unnoticed
+        # UTF-8, or what a byte order mark says. A guess at a legacy encoding would garble labels unnoticed.
+        text, _ = webencodings.decode(Path(path).read_bytes(), "utf-8", errors="strict")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

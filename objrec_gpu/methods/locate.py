@@ -12,7 +12,7 @@ PLACE_UNITS = 255  # a place is two bytes, x and y, in this many parts of the di
 
 _CELL = 8  # of the vote map, in units of places
 _CELLS = PLACE_UNITS // _CELL + 1
-_BLUR = cv2.getGaussianKernel(9, 1.5, cv2.CV_32F)
+_BLUR = cv2.getGaussianKernel(13, 2.0, cv2.CV_32F)
 _PEAK_SHARE = 0.3
 
 

@@ -26,7 +26,7 @@ class QueryReport:
         """Refuses at once a path that could not be written later, or that holds something else."""
         if path.is_dir():
             raise UsageError(f"report={path} is a folder. Name a file, such as {path / 'report.html'}.")
-        if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        if path.is_file() and path.resolve().suffix.lower() not in (".html", ".htm"):
             with path.open("rb") as file:
                 if file.read(len(_DOCTYPE)) not in (_DOCTYPE, b""):
                     raise UsageError(f"report={path} exists and is not a web page. Name another file.")

@@ -45,8 +45,10 @@ def write_jsonl(records: Iterable[Mapping[str, Any]], out: TextIO) -> None:
 def write_csv(records: Iterable[Mapping[str, Any]], columns: Sequence[str], out: TextIO) -> None:
     writer = csv.writer(out)
     cell = partial(_cell, on_terminal=out.isatty())
-    writer.writerow(map(cell, columns))
-    writer.writerows([cell(record.get(column)) for column in columns] for record in records)
+    for number, record in enumerate(records):
+        if not number:  # only now, so that a refused query prints nothing
+            writer.writerow(map(cell, columns))
+        writer.writerow([cell(record.get(column)) for column in columns])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

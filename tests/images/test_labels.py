@@ -94,7 +94,7 @@ def test_composed_accent_finds_a_file_named_with_a_decomposed_one(root):
         ('path,label\na.jpg,"tea\ncafé.jpg,coffee\n', "double quote that is not closed"),
         ('path,label\na.jpg,"tea\ncafé.jpg,"coffee"\n', "double quote that is not closed"),
         ("path,label\na.jpg,чай".encode("cp1251"), "Save it as CSV UTF-8"),
-        ("path,label\na.jpg,tea".encode("utf-16"), "Save it as CSV UTF-8"),
+        ("path,label\na.jpg,thé".encode("mac_roman"), "Save it as CSV UTF-8"),
     ],
 )
 def test_sheet_that_would_be_misread_is_refused_with_the_cause(read, content, reason):
@@ -107,3 +107,12 @@ def test_path_that_fits_two_named_folders_is_refused(read, root):
     with pytest.raises(UsageError, match=r"row 2: a\.jpg could be .*photos/a\.jpg or .*sub/a\.jpg"):
         read(SHEET, [root, root / "sub"])
     assert read(SHEET, [root, root / "sub" / ".."]) == LABELS
+
+
+def test_a_row_whose_file_was_deleted_is_reported_and_the_rest_apply(tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("objrec_gpu.images.labels.log.warning", lambda text, *values: warnings.append(text % values))
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "labels.csv").write_text("path,label\ngone.jpg,coffee\na.jpg,tea\n", "utf-16")
+    assert labeller(str(tmp_path / "labels.csv"), [])(str(tmp_path), str(tmp_path / "a.jpg")) == "tea"
+    assert "row 2: there is no file gone.jpg" in warnings[0]

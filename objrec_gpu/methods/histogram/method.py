@@ -14,7 +14,7 @@ from objrec_gpu.methods.histogram.bins import GRID, WHOLE, BinsExtractor
 from objrec_gpu.methods.histogram.config import Config
 from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
 
-_CALIBRATION = Calibration(0.7, 0, 8)
+_CALIBRATION = Calibration(0.675, 0, 9.8)
 _EXPLAINED = 10  # bins in the evidence for a hit
 _CELLS = (np.stack(np.divmod(np.arange(GRID**2), GRID)[::-1], 1) + 0.5) / GRID  # x and y, from 0 to 1
 

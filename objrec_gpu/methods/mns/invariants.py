@@ -92,10 +92,10 @@ class Invariant:
 
 
 INVARIANTS = {
-    "soft": Invariant(_soft, 0.28, Calibration(0.22, 0.9, 8)),
-    "6d": Invariant(_raw, 80, Calibration(0.22, 0.9, 8)),
-    "5d": Invariant(_chromaticities_and_ratio, 0.12, Calibration(0.22, 0.9, 8)),
-    "4d": Invariant(_chromaticities, 0.1, Calibration(0.22, 0.9, 8)),
-    "3d": Invariant(_channel_ratios, 0.5, Calibration(0.22, 0.9, 8)),
-    "2d": Invariant(_cross_ratios, 0.4, Calibration(0.22, 0.9, 8)),
+    "soft": Invariant(_soft, 0.28, Calibration(0.26, 0.78, 7.9)),
+    "6d": Invariant(_raw, 55, Calibration(0.167, 0.83, 6.5)),
+    "5d": Invariant(_chromaticities_and_ratio, 0.12, Calibration(0.212, 1.03, 6.8)),
+    "4d": Invariant(_chromaticities, 0.1, Calibration(0.241, 0.91, 6.7)),
+    "3d": Invariant(_channel_ratios, 0.5, Calibration(0.276, 1.12, 3.9)),
+    "2d": Invariant(_cross_ratios, 0.4, Calibration(0.407, 1.03, 3.4)),
 }

@@ -111,7 +111,7 @@ class Mns:
         for i, sure in enumerate(self._calibration.confidence(scores, query.greyness.item()).tolist()):
             matched, instances = np.flatnonzero(gains[i]), []
             if len(matched):
-                votes = gains[i, matched] ** 0.5
+                votes = gains[i, matched]
                 in_query = locate(query_places[partners[i, matched]], votes, query.regions[0])
                 instances = [Instance(in_query, locate(places[i, matched], votes, gallery.regions[images[i]]))]
             verdicts.append(Verdict(sure, instances))

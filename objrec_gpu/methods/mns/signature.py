@@ -94,7 +94,8 @@ class SignatureExtractor:
         rows = windows * modes.shape[1]
         one, other = (modes.view(-1).index_select(0, rows + side.index_select(0, choices)) for side in (earlier, later))
         (r1, g1, b1, support1), (r2, g2, b2, support2) = unpack(one), unpack(other)
-        swap = (one ^ other) * (r1 + g1 + b1 < r2 + g2 + b2)
+        brighter = (r2 + g2 + b2 - r1 - g1 - b1 << 16) + (r2 - r1 << 8) + g2 - g1  # red, then green, settle a tie
+        swap = (one ^ other) * (brighter > 0)
         packed = ((one ^ swap) & 0xFFFFFF).long() | ((other ^ swap) & 0xFFFFFF).long() << 24
         colours = packed.view(torch.uint8).view(-1, 8)[:, :6].contiguous()
         # The product is greatest where an edge halves the window, and least for a speck or a blended rim.

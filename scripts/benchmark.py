@@ -1,0 +1,235 @@
+"""Speed and memory beside the peers, in one run. Run it on an otherwise idle machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+import torch
+from peers import SiftPeer, decode_only
+from PIL import Image
+from results_page import OBJREC, Table, run_tables
+
+from objrec_gpu import Index
+from objrec_gpu.core.features import take
+from objrec_gpu.engine.compose import load_settings
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.sources import image_files
+from objrec_gpu.images.decode import load
+
+CORES = len(psutil.Process().cpu_affinity()) if hasattr(psutil.Process, "cpu_affinity") else os.cpu_count() or 1
+Timed = tuple[int, Callable[[], object]]  # how many items a call handles, and the call
+
+
+def best_rates(contestants: Mapping[str, Timed], rounds: int = 3) -> dict[str, float]:
+    """Items a second. The contestants take turns, so that a slow spell of the machine hits them all."""
+    rates = dict.fromkeys(contestants, 0.0)
+    for _ in range(rounds):
+        for name, (count, work) in contestants.items():
+            started = time.perf_counter()
+            work()
+            rates[name] = max(rates[name], count / (time.perf_counter() - started))
+    return rates
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # resident, at the peak
+    messages: str
+
+
+def cost(command: Sequence[object]) -> Cost:
+    with tempfile.TemporaryFile("w+") as messages:
+        started, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=messages)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+        seconds = time.perf_counter() - started
+        messages.seek(0)
+        if process.returncode:
+            raise RuntimeError(messages.read())
+        return Cost(seconds, peak / 1e6, messages.read())
+
+
+@contextmanager
+def scratch() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield
+
+
+def copies(photos: Sequence[str], count: int, folder: str) -> list[str]:
+    """Fill a folder by repeating the photos. Nothing in objrec notices that two files are the same."""
+    Path(folder).mkdir(parents=True)
+    return [shutil.copy(photos[i % len(photos)], f"{folder}/{i}{Path(photos[0]).suffix}") for i in range(count)]
+
+
+def index_afresh(folder: str, device: str) -> Index:
+    shutil.rmtree("index", ignore_errors=True)
+    index = Index.create("index", device=device)
+    index.add(folder)
+    return index
+
+
+def throughput(options: Namespace) -> Table:
+    photos, models = (image_files(str(options.data / "covers" / part)) for part in ("queries", "models"))
+    loop, pool = SiftPeer(1), SiftPeer(CORES)
+    with scratch():
+        files = copies(photos, 2000 if options.device == "cpu" else 50_000, "photos")
+        indexing = best_rates(
+            {
+                "ours": (len(files), partial(index_afresh, "photos", options.device)),
+                "loop": (len(photos), partial(loop.index, photos)),
+                "pool": (len(photos), partial(pool.index, photos)),
+                "decoding": (len(files), partial(decode_only, files, CORES)),
+            }
+        )
+        index = index_afresh(str(options.data / "covers" / "models"), options.device)
+        for peer in (loop, pool):
+            peer.index(models)
+            peer.prepare()
+        querying = best_rates(
+            {
+                "ours": (1000, lambda: list(index.query_many(files[:1000]))),
+                "singly": (len(photos), lambda: [index.query(photo) for photo in photos]),
+                "loop": (len(photos), partial(loop.query, photos)),
+                "pool": (len(photos), partial(pool.query, photos)),
+            },
+            rounds=2,
+        )
+
+    def row(work: str, ours: float, peers: Mapping[str, float]) -> list[str]:
+        limit = f"{peers['decoding']:,.0f} ({ours / peers['decoding']:.0%})" if "decoding" in peers else ""
+        return [
+            work,
+            f"{ours:,.0f}",
+            *(f"{peers[key]:.1f} ({ours / peers[key]:.0f}x)" for key in ("loop", "pool")),
+            limit,
+        ]
+
+    return [
+        ["images a second", "mns", "SIFT", "SIFT, a thread for each core", "decoding alone"],
+        row("indexing", indexing["ours"], indexing),
+        row("queries", querying["ours"], querying),
+        row("queries, one call each", querying["singly"], querying),
+    ]
+
+
+def scale(options: Namespace) -> Table:
+    photos, device = image_files(str(options.data / "covers" / "queries")), f"device={options.device}"
+    table = [["images", "`objrec index`", "peak memory", "again, unchanged", "features", "thumbnail", "warm query"]]
+    for count in (2_000, 20_000):
+        with scratch():
+            copies(photos, count, "photos")
+            first, again = (cost([*OBJREC, "index", "index", "photos", device]) for _ in range(2))
+            index = Index.open("index", device=options.device)
+            info, strangers = index.info(), image_files(str(options.data / "household" / "queries"))[:20]
+            rate = best_rates({"": (len(strangers), partial(_query_singly, index, strangers))})[""]
+        times = [f"{first.seconds:.1f} s", f"{first.megabytes:.0f} MB", f"{again.seconds:.1f} s"]
+        sizes = [f"{info[key] / count:,.0f} B" for key in ("feature_bytes", "thumbnail_bytes")]
+        table.append([f"{count:,}", *times, *sizes, f"{1000 / rate:.0f} ms"])
+    return table
+
+
+def _query_singly(index: Index, photos: Sequence[str]) -> None:
+    for photo in photos:
+        index.query(photo)
+
+
+def inputs(options: Namespace) -> Table:
+    photos = image_files(str(options.data / "household" / "queries"))[:16]
+    table = [["files", "indexed, a second", "decoded by Pillow alone, a second"]]
+    for suffix, size, count in (("jpg", (160, 120), 4000), ("png", (640, 480), 400), ("jpg", (4000, 3000), 128)):
+        with scratch():
+            for number, photo in enumerate(photos):
+                Image.open(photo).resize(size, Image.Resampling.BICUBIC).save(f"{number}.{suffix}", quality=90)
+            files = copies([f"{number}.{suffix}" for number in range(len(photos))], count, "photos")
+            ours = partial(index_afresh, "photos", options.device)
+            rates = best_rates({"ours": (count, ours), "pillow": (count, partial(_open_all, files))})
+        table.append([f"{size[0]}x{size[1]} {suffix}", f"{rates['ours']:,.0f}", f"{rates['pillow']:,.0f}"])
+    return table
+
+
+def _open_all(files: Sequence[str]) -> None:
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(lambda file: Image.open(file).load() is None, files))
+
+
+def startup(options: Namespace) -> Table:
+    photo = image_files(str(options.data / "covers" / "queries"))[0]
+    commands = {
+        "import torch": [sys.executable, "-c", "import torch"],
+        "objrec --help": [*OBJREC, "--help"],
+        "objrec info": [*OBJREC, "info", "index"],
+        "objrec query": [*OBJREC, "query", "index", photo, f"device={options.device}"],
+    }
+    with scratch():
+        index_afresh(str(options.data / "covers" / "models"), options.device)
+        rates = best_rates({name: (1, partial(cost, command)) for name, command in commands.items()}, rounds=5)
+    rows = [[f"`{name}`", f"{1 / rate:.2f}", f"{rates['import torch'] / rate:.2f}x"] for name, rate in rates.items()]
+    return [["from a cold start", "seconds", "against importing torch"], *rows]
+
+
+def kernels(options: Namespace) -> Table:
+    """From decoded pictures and from prepared features, so without files. On a CPU, in one thread."""
+    on_gpu = options.device != "cpu"
+    photos = image_files(str(options.data / "covers" / "queries"))
+    pictures = [load(Image.open(photo).resize((360, 288)), 360) for photo in photos]
+    batch, stored = (pictures * 10, 1_000_000) if on_gpu else (pictures[:32], 2000)
+    table = [["kernels", "extraction, images a second", f"bounds for {stored:,} images", "scores for 100"]]
+    torch.set_num_threads(1)
+    for choice in ("torch", "triton" if on_gpu else "auto"):
+        pipeline = Pipeline(load_settings([f"device={options.device}", f"kernels={choice}"]))
+        method, features = pipeline.method, pipeline.method.extractors["mns"].extract(pictures)
+        gallery = method.prepare({"mns": take(features, np.arange(stored) % len(pictures))})
+        (query,) = pipeline.queries(pictures[:1])
+        extraction, bounds, scores = best_rates(
+            {
+                "extraction": (len(batch), partial(method.extractors["mns"].extract, batch)),
+                "bounds": (1, partial(method.candidates, query, gallery)),
+                "scores": (1, partial(method.score, query, gallery, np.arange(100), 0.0)),
+            }
+        ).values()
+        table.append([choice, f"{extraction:,.0f}", f"{1000 / bounds:.1f} ms", f"{1000 / scores:.1f} ms"])
+    torch.set_num_threads(CORES)
+    return table
+
+
+def evaluation(options: Namespace) -> Table:
+    coil, command = options.data / "coil", [*OBJREC, "eval", f"device={options.device}"]
+    distances = [f"{0.16 + 0.01 * step:.2f}" for step in range(20)]
+    with scratch():
+        separate = sum(cost([*command, coil, "cache=false", f"method.max_distance={one}"]).seconds for one in distances)
+        swept, again = (cost([*command, coil, "-m", f"method.max_distance={','.join(distances)}"]) for _ in range(2))
+        shutil.copytree(coil / "models", "large/models")
+        for label in (coil / "queries").iterdir():
+            copies(image_files(str(label)), 8 * len(list(label.iterdir())), f"large/queries/{label.name}")
+        large, queries = cost([*command, "large"]), len(image_files("large/queries"))
+    extractions = swept.messages.count("Extracting")
+    return [
+        ["`objrec eval` on coil", "seconds", ""],
+        ["20 matching settings, each a separate run with `cache=false`", f"{separate:.0f}", ""],
+        [
+            "the same as one sweep",
+            f"{swept.seconds:.0f}",
+            f"{swept.seconds / separate:.0%} of that; {extractions} extractions (models, queries)",
+        ],
+        ["the sweep again", f"{again.seconds:.0f}", ""],
+        [f"{queries:,} queries", f"{large.seconds:.0f}", f"peak memory {large.megabytes:.0f} MB"],
+    ]
+
+
+if __name__ == "__main__":
+    run_tables(__doc__, {make.__name__: make for make in (throughput, scale, inputs, startup, kernels, evaluation)})

@@ -1,0 +1,101 @@
+"""Sweeps extract once, reuse what is unchanged, survive failures and end in one table."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from omegaconf import OmegaConf
+
+from objrec_gpu.cli.main import main
+from objrec_gpu.evaluation import features, run
+
+
+def ranked(folder="sweep"):
+    with Path(folder, "sweep.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_grid_extracts_once_for_each_extraction_setting_and_is_ranked(objrec, shop):
+    grid = "method.signature.radius=20,40", "-m", "method.max_distance=5,0.3"
+    lines, messages = objrec("eval", shop, *grid, "objective=map", "hydra.sweep.dir=sweep")
+    assert messages.count("Extracting") == 2 * 2  # models and queries
+    assert lines[1]["overrides"].startswith("method.signature.radius=20 method.max_distance=0.3")
+    maps = [line["map"] for line in lines]
+    assert len(set(maps)) > 1 and [float(row["map"]) for row in ranked()] == sorted(maps, reverse=True)
+    assert all(f"{value:.2f}" in messages for value in maps)
+    assert Path("sweep/queries_ranking.png").exists() and Path("sweep/queries_method.max_distance.png").exists()
+    assert len(list(Path("sweep").glob("*/report.html"))) == 4
+
+
+def test_a_job_is_reused_only_while_config_data_and_code_are_unchanged(objrec, shop, save, monkeypatch):
+    shutil.copytree(shop, "set")
+
+    def reused(*more):
+        lines, messages = objrec("eval", "set", "-m", "method=histogram", *more)
+        assert len(lines) == 1
+        return "Reusing" in messages, "Extracting" in messages
+
+    assert [reused(), reused(), reused("experiment.seed=1")] == [(False, True), (True, False), (False, False)]
+    query = Path("set/queries/thing0/120.png")
+    before = query.stat()
+    save(query, 5)
+    os.utime(query, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert [reused(), reused(), reused("cache=false")] == [(False, True), (True, False), (False, True)]
+    for module in (run, features):
+        monkeypatch.setattr(module, "versions", lambda: {"code": "edited"})
+    assert reused() == (False, True)
+
+
+def test_a_failing_job_is_listed_and_stops_no_other(objrec, shop):
+    lines, messages = objrec("eval", shop, "-m", "method.falloff=1,-5,2", "hydra.sweep.dir=sweep", code=1)
+    assert len(lines) == len(ranked()) == 2
+    assert "Job 1 (method.falloff=-5" in messages and "1 of 3 jobs failed" in messages
+
+
+def test_several_sets_are_a_sweep_with_one_csv_header(shop, capsys):
+    shutil.copytree(shop / "queries", "a,b (2)/images")
+    assert main(["eval", str(shop), "a,b (2)", "method=histogram", "format=csv"]) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    assert [(row["set"], row["kind"]) for row in rows] == [(shop.name, "queries"), ("a,b (2)", "images")]
+
+
+def test_the_invariants_experiment_sweeps_by_itself(objrec, save):
+    save(Path("a.png"), 1), save(Path("b.png"), 1, (60, 80))
+    Path("set.csv").write_text("path,label,role,lighting\na.png,x,model,A\nb.png,x,query,B\na.png,x,query,A\n")
+    lines, _ = objrec("eval", "set.csv", "experiment=invariants", "hydra.sweep.dir=sweep")
+    assert {row["method.invariant"] for row in ranked()} == {"soft", "6d", "5d", "4d", "3d", "2d"}
+    assert [line["queries"] for line in lines] == [1] * 6
+
+
+def test_parallel_jobs_extract_once_and_equal_serial_ones(objrec, shop):
+    grid = [str(shop), "-m", "method.invariant=6d,5d,2d"]
+    launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "format=jsonl"]
+    done = subprocess.run(
+        [sys.executable, "-m", "objrec_gpu", "eval", *grid, *launcher], capture_output=True, text=True
+    )
+    assert done.returncode == 0 and done.stderr.count("Extracting") == 2, done.stderr
+    serial, _ = objrec("eval", *grid, "cache_dir=other")
+    assert [json.loads(line)["map"] for line in done.stdout.splitlines()] == [line["map"] for line in serial]
+
+
+OPTUNA = "hydra/sweeper=optuna", "hydra.sweeper.n_jobs=1", "hydra.sweeper.sampler.seed=1", "hydra.sweep.dir=sweep"
+
+
+def test_optuna_maximises_the_objective(objrec, shop):
+    search = "method.max_distance=tag(log,interval(0.01,5))", "hydra.sweeper.n_trials=4", "objective=map"
+    lines, _ = objrec("eval", shop, "-m", *search, *OPTUNA)
+    best = OmegaConf.load("sweep/optimization_results.yaml")
+    assert best.best_value == max(line["map"] for line in lines) > min(line["map"] for line in lines)
+    assert best.best_params["method.max_distance"] == pytest.approx(float(ranked()[0]["method.max_distance"]))
+
+
+def test_an_optuna_sweep_without_a_success_lists_its_failures(objrec, shop):
+    _, messages = objrec(
+        "eval", shop, "-m", "method.falloff=interval(-2,-1)", "hydra.sweeper.n_trials=2", *OPTUNA, code=1
+    )
+    assert "2 of 2 jobs failed" in messages
