@@ -30,7 +30,7 @@ def run_tables(description: str | None, makers: Mapping[str, Callable[[argparse.
         text = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
         print(f"{name}\n\n{text}", flush=True)
         if options.write:
-            before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"))
+            before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"), maxsplit=1)
             PAGE.write_text(before + text + after, "utf-8")
 
 

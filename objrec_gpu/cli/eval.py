@@ -33,7 +33,8 @@ def main(arguments: Sequence[str]) -> None:
     for path in call.paths:
         if path != "rendered":
             require_existing(path)
-    sets = "".join(os.path.commonprefix(call.paths).rpartition(os.sep)[:2])
+    parents = {str(Path(path).parent) for path in call.paths}
+    sets = os.path.join(parents.pop(), "") if len(parents) == 1 else ""
     if len(call.paths) > 1:
         call = Call([], [f"dataset.path={','.join(map(quoted, call.paths))}", *call.overrides], sweep=True)
     work = partial(_evaluate, call.paths[0] if call.paths else None)

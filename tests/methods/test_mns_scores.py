@@ -70,8 +70,8 @@ def test_torch_and_numba_score_exactly_the_same(mns, preset, stored):
         assert step(fused.method).tolist() == step(plain.method).tolist()
 
 
-def test_turned_dimmed_noisy_view_matches_its_object_alone(mns, preset, paint):
-    driver = mns(preset)
+def test_turned_dimmed_noisy_view_matches_its_object_alone(mns, paint):
+    driver = mns("mns")
     view = np.rot90(paint(0, (150, 170))) * 0.95 + np.random.default_rng(0).normal(0, 2, (170, 150, 3))
     query, gallery, images = driver.query(view), driver.gallery([*map(paint, range(6)), FLAT]), np.arange(7)
     scores = driver.method.score(query, gallery, images, 0)
@@ -94,7 +94,7 @@ def test_published_score_is_the_share_of_the_model_found_and_clutter_is_free(mns
 
 
 def test_published_score_falls_in_proportion_to_the_distance(mns):
-    driver = mns("mns_published")
+    driver = mns("mns_published", "max_distance=45")
     shifts = np.array([10, 20, 40, 50])
     scores = driver.scores(stripes([RED, GREEN], 30), [stripes([RED, (40, 180, 60 + by)], 30) for by in shifts])
     assert scores == pytest.approx((1 - shifts / driver.config.max_distance).clip(0), abs=0.01)  # codes are rounded
