@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -30,8 +29,8 @@ def run_tables(description: str | None, makers: Mapping[str, Callable[[argparse.
         text = "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
         print(f"{name}\n\n{text}", flush=True)
         if options.write:
-            before, _, after = re.split(rf"(?s)(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", PAGE.read_text("utf-8"), maxsplit=1)
-            PAGE.write_text(before + text + after, "utf-8")
+            before, marker, rest = PAGE.read_text("utf-8").partition(f"<!-- {name} -->\n")
+            PAGE.write_text(before + marker + text + rest[rest.index("<!-- end -->") :], "utf-8")
 
 
 def evaluate(arguments: Sequence[object]) -> list[dict[str, Any]]:
