@@ -1,7 +1,7 @@
 """Fit the calibration that turns a method's score into a confidence.
 
 Each query is asked with its object in the index and without it. The best hit's being right is then regressed
-on the logarithm of its score and on the query's greyness, with every data set weighing the same.
+on the logarithm of its score and on the query's `chance`, with every data set weighing the same.
 """
 
 import argparse
@@ -23,7 +23,7 @@ _STRANGER_WEIGHT = 2.0  # a false "match" costs a user more than a cautious "no 
 
 
 def best_hits(folder: Path, settings: Settings, cache: Path) -> Array:
-    """Rows of log score, greyness, whether the hit is right, and weight."""
+    """Rows of log score, chance, whether the hit is right, and weight."""
     dataset = load_dataset(DatasetConfig(str(folder)), cache)
     label_of = {sample.path: sample.label for sample in (*dataset.stored, *dataset.queries)}
     stored = extracted(dataset.stored, settings, cache).images
@@ -32,9 +32,9 @@ def best_hits(folder: Path, settings: Settings, cache: Path) -> Array:
         for path, query in queries.items():
             if not isinstance(query, str):
                 scores, own = stored.scores(query).clip(1e-3), labels == label_of[path]
-                greyness = np.asarray(getattr(query, "greyness", 0.0)).item()
-                rows.append([math.log(scores.max()), greyness, own[scores.argmax()], 1 / len(dataset.queries)])
-                rows.append([math.log(scores[~own].max()), greyness, False, _STRANGER_WEIGHT / len(dataset.queries)])
+                chance = getattr(query, "chance", 0.0)
+                rows.append([math.log(scores.max()), chance, own[scores.argmax()], 1 / len(dataset.queries)])
+                rows.append([math.log(scores[~own].max()), chance, False, _STRANGER_WEIGHT / len(dataset.queries)])
     return np.array(rows)
 
 
@@ -47,8 +47,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         rows = np.concatenate([best_hits(folder, settings, Path(cache)) for folder in options.sets])
     fit = LogisticRegression(C=1e5, max_iter=1000).fit(rows[:, :2], rows[:, 2], sample_weight=1000 * rows[:, 3])
-    (sharpness, grey), offset = fit.coef_[0], fit.intercept_[0]
-    print(f"Calibration({math.exp(-offset / sharpness):.3f}, {-grey / sharpness:.2f}, {sharpness:.1f})")
+    (sharpness, chance), offset = fit.coef_[0], fit.intercept_[0]
+    print(f"Calibration({math.exp(-offset / sharpness):.3f}, {-chance / sharpness:.2f}, {sharpness:.1f})")
 
 
 if __name__ == "__main__":

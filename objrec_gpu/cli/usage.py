@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 _METHOD = """\
-  method=mns            or mns_published, histogram; on an existing index, the one that it was created with
+  method=mns            or arg, histogram, mns_published, arg_published; an index defaults to its own
   method.KEY=VALUE      a setting of the method, such as method.invariant=5d
   device=auto           or cpu, cuda, cuda:N
   kernels=auto          or torch for plain tensor ops, or triton
@@ -56,6 +56,11 @@ features that the method lacks and rebuilds damaged shards.""",
         "  wait=true             wait for another writer instead of refusing",
     ),
     "info": Command("info INDEX", "Say what an index holds", "  format=table          or jsonl, csv"),
+    "graph": Command(
+        "graph INDEX IMAGE",
+        "Print the region graph of an image as GraphML",
+        "  method=arg            if it is not the index's own",
+    ),
     "eval": Command(
         "eval SET",
         "Measure a method on a data set, with tables, plots and a report",

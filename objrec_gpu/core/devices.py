@@ -1,9 +1,11 @@
 """Where tensors live and which kernels work on them."""
 
 import logging
-from dataclasses import dataclass
+import threading
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 class Runtime:
     device: torch.device
     backend: Literal["reference", "cpu", "cuda"]  # the module of each op that runs
+    _lock: AbstractContextManager[Any] = field(default_factory=threading.Lock, compare=False, repr=False)
 
     @classmethod
     def choose(cls, device: str = "auto", kernels: str = "auto") -> "Runtime":
@@ -31,6 +34,11 @@ class Runtime:
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
+
+    @property
+    def turn(self) -> AbstractContextManager[Any]:
+        """Held around extraction on the device. All threads decode, but a GPU's memory holds one batch at a time."""
+        return self._lock if self.on_gpu else nullcontext()
 
     def tensor(self, array: Array) -> torch.Tensor:
         """Put an array on the device: shared on the CPU, through pinned memory without waiting on CUDA."""

@@ -26,14 +26,8 @@ class Correspondence:
     query_colours: list[Colour]
     image_colours: list[Colour]
     share: float  # of the hit's score
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Why a hit scored as it did, in terms that can be drawn without knowing the method."""
-
-    summary: str
-    correspondences: list[Correspondence]  # the strongest few, strongest first
+    query_outline: Polygon | None = None  # for a feature that is a region
+    image_outline: Polygon | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +37,24 @@ class Preview:
     jpeg: bytes = field(repr=False)
     width: int
     height: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step of the method, such as the segmentation, drawn for both pictures."""
+
+    name: str
+    query: Preview
+    image: Preview
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a hit scored as it did, in terms that can be drawn without knowing the method."""
+
+    summary: str
+    correspondences: list[Correspondence]  # the strongest few, strongest first
+    stages: list[Stage] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,13 +95,24 @@ class Result:
     def match(self) -> bool:
         return any(hit.match for hit in self.hits)
 
+    @property
+    def probabilities(self) -> list[float]:
+        """For each hit, the chance that it is the one, if at most one is. The rest of 1 is the chance of none.
+
+        This is the softmax of the hits' log odds, with a class for "none" at 0.
+        """
+        odds = [hit.confidence / max(1 - hit.confidence, 1e-15) for hit in self.hits]
+        total = 1 + sum(odds)
+        return [value / total for value in odds]
+
     def to_json(self) -> dict[str, Any]:
+        hits = zip(self.hits, self.probabilities, strict=True)
         return {
             "query": self.query,
             "match": self.match,
             "error": self.error,
             "warnings": self.warnings,
-            "hits": [hit.to_json() for hit in self.hits],
+            "hits": [hit.to_json() | {"probability": _finite(probability)} for hit, probability in hits],
         }
 
 

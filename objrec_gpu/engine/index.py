@@ -22,6 +22,8 @@ from objrec_gpu.store.writer import Writer, open_writer
 
 # Modules that need torch are imported where they are used, so that `info` and `remove` start quickly.
 if TYPE_CHECKING:
+    import networkx
+
     from objrec_gpu.engine.indexing import Summary
     from objrec_gpu.engine.pipeline import Pipeline
     from objrec_gpu.engine.search import Searcher
@@ -140,6 +142,12 @@ class Index:
         self.searcher.require_features(read_manifest(self.path))  # refuses now, not at the first result
         wish = Wish(settings.top, settings.group == "label", explain)
         return answer(queries, selection, wish, self.pipeline, self.searcher)
+
+    def graph(self, image: Any) -> "networkx.DiGraph[int]":
+        """The graph of a stored image or of any other, for a method that builds graphs."""
+        from objrec_gpu.engine.graphs import graph_of
+
+        return graph_of(image, self.path, self.pipeline)
 
     def info(self) -> dict[str, Any]:
         """Counts, methods and sizes, as plain values."""

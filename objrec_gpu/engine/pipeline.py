@@ -3,9 +3,7 @@
 import hashlib
 import json
 import logging
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter
 from typing import Any
 
@@ -32,8 +30,6 @@ class Pipeline:
         batch_size = settings.batch_size or (128 if runtime.on_gpu else 32)
         self.workers = Workers(settings.workers, batch_size)
         self._fits = batch_size  # the largest batch that has not run out of memory
-        # All threads decode, but one at a time uses a GPU, so its memory holds one batch.
-        self._device_turn: AbstractContextManager[Any] = threading.Lock() if runtime.on_gpu else nullcontext()
 
         self.keys: dict[str, str] = {}  # of the method's feature sets, by the name of their extractor
         self.feature_sets: dict[str, dict[str, Any]] = {}  # their settings, by key
@@ -48,11 +44,7 @@ class Pipeline:
 
     def extract(self, keys: Sequence[str], pictures: Sequence[Picture]) -> dict[str, Features]:
         """Describe a batch with the extractors of the given feature sets."""
-        described = {}
-        for key in keys:
-            with nullcontext() if key == THUMBNAILS else self._device_turn:
-                described[key] = self._extract(self.extractors[key], pictures)
-        return described
+        return {key: self._extract(self.extractors[key], pictures) for key in keys}
 
     def queries(self, pictures: Sequence[Picture]) -> list[Any]:
         """For each picture, the method's query, or the reason why there is none."""

@@ -6,12 +6,14 @@ Indexing calls the method's extractors. A search prepares each shard of stored f
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from objrec_gpu.core.features import Array, Features
 from objrec_gpu.core.results import Evidence, Instance
 
 if TYPE_CHECKING:
+    import networkx
+
     from objrec_gpu.core.devices import Runtime
     from objrec_gpu.images.picture import Picture
 
@@ -79,3 +81,11 @@ class Method(Protocol[Query, Gallery]):
         """Judge and locate the best few images."""
 
     def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence: ...
+
+
+@runtime_checkable
+class BuildsGraphs(Protocol):
+    """A method whose description of an image is a graph."""
+
+    def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
+        """The graph of a batch's only image, with attributes that GraphML can hold."""

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from objrec_gpu.core.errors import UsageError, require_choice, require_range
+from objrec_gpu.core.errors import require_choice, require_range
+from objrec_gpu.methods.confidence import require_calibration
 from objrec_gpu.methods.contract import Method, MethodConfig
 
 if TYPE_CHECKING:
@@ -67,10 +68,7 @@ class Config(MethodConfig):
         require_range("method.max_distance", self.max_distance, 0.01, 1000)
         require_range("method.falloff", self.falloff, 0.1, 10)
         if self.calibration is not None:
-            if len(self.calibration) != 3:
-                raise UsageError("method.calibration takes three numbers: [match score,grey penalty,sharpness].")
-            for value, (low, high) in zip(self.calibration, [(0.001, 1), (-3, 3), (0.1, 50)], strict=True):
-                require_range("method.calibration", value, low, high)
+            require_calibration(self.calibration)
         for name in ("model_share", "spatial", "link_radius"):
             require_range(f"method.{name}", getattr(self, name), 0, 1)
 

@@ -19,24 +19,17 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from objrec_gpu.methods.colour import NOISE, chroma
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.ops.matching.reference import MAX_CODE, REACH
 
 _HALF = math.sqrt(0.5)  # (x + y) and (x - y) times this is a rotation
-_NOISE = 3.0  # added to each channel, or the chroma of a dark pixel would be mostly noise
 
 Parts = tuple[list[Tensor], list[Tensor]]  # unchanged by a swap; negated by it. At most three columns each.
 
 
-def chroma(colours: Tensor) -> Tensor:
-    """Chromaticity of (..., 3) RGB on two orthogonal axes, red-green and yellow-blue. Grey is the origin."""
-    red, green, blue = colours.unbind(-1)
-    intensity = red + green + blue + 3 * _NOISE
-    return torch.stack([(red - green) * _HALF, (red + green - 2 * blue) / math.sqrt(6)], -1) / intensity[..., None]
-
-
 def _log_intensity(colours: Tensor) -> Tensor:
-    return (colours.sum(-1, keepdim=True) + 3 * _NOISE).log()
+    return (colours.sum(-1, keepdim=True) + 3 * NOISE).log()
 
 
 def _chromaticity(colours: Tensor) -> Tensor:

@@ -37,6 +37,11 @@ class Signatures:
     colours: Array  # (G, n, 6) uint8
     regions: Array  # (G, 4)
 
+    @property
+    def chance(self) -> float:
+        """Of a query. Greys match by chance far more often than colours do."""
+        return float(self.greyness.item())
+
     def only(self, image: int) -> "Signatures":
         one = slice(image, image + 1)
         return Signatures(*(part[one] for part in vars(self).values()))
@@ -84,7 +89,7 @@ class Mns:
         ]
 
     def match_floor(self, query: Signatures) -> float:
-        return self._calibration.even_score(query.greyness.item())
+        return self._calibration.even_score(query.chance)
 
     def candidates(self, query: Signatures, gallery: Signatures) -> tuple[Array, Array]:
         images = np.arange(len(gallery.sizes))
@@ -108,7 +113,7 @@ class Mns:
         partners, gains = (part.cpu().numpy() for part in self._match(query, gallery, chosen))
         query_places, places = query.places[0].cpu().numpy(), gallery.places[chosen].cpu().numpy()
         verdicts = []
-        for i, sure in enumerate(self._calibration.confidence(scores, query.greyness.item()).tolist()):
+        for i, sure in enumerate(self._calibration.confidence(scores, query.chance).tolist()):
             matched, instances = np.flatnonzero(gains[i]), []
             if len(matched):
                 votes = gains[i, matched]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from objrec_gpu.methods.mns.invariants import chroma
+from objrec_gpu.methods.colour import chroma
 
 _CODES_PER_DOUBLING = 9
 # The masses that one byte can name: 8% apart, from 1 to beyond the largest possible.

@@ -51,8 +51,11 @@ class SignatureExtractor:
         self._config, self._runtime = config, runtime
         self.side = config.side
 
-    @torch.inference_mode()
     def extract(self, pictures: Sequence[Picture]) -> Features:
+        with self._runtime.turn, torch.inference_mode():
+            return self._extract(pictures)
+
+    def _extract(self, pictures: Sequence[Picture]) -> Features:
         config = self._config
         covered = cover([picture.crop(config.side) for picture in pictures] or [_NO_PIXELS], config, self._runtime)
         pairs = self._pairs(covered)

@@ -1,0 +1,44 @@
+"""The graph by which a method describes an image."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from objrec_gpu.core.errors import ImageError, UsageError
+from objrec_gpu.core.features import Features, take
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.sources import is_path
+from objrec_gpu.images.decode import load
+from objrec_gpu.images.find import canonical
+from objrec_gpu.methods.contract import BuildsGraphs
+from objrec_gpu.store.catalogue import Catalogue
+from objrec_gpu.store.manifest import Manifest, on_one_version
+from objrec_gpu.store.shards import Shards
+
+if TYPE_CHECKING:
+    import networkx
+
+
+def graph_of(image: Any, index: Path, pipeline: Pipeline) -> "networkx.DiGraph[int]":
+    """The stored graph, if the index has one for this path; otherwise the image is read."""
+    if not isinstance(pipeline.method, BuildsGraphs):
+        raise UsageError(f"method={pipeline.name} builds no graphs. Use method=arg.")
+    keys, features = list(pipeline.feature_sets), None
+    if is_path(image):
+        features = on_one_version(index, lambda manifest: _stored(canonical(os.fspath(image)), index, manifest, keys))
+    try:
+        features = features or pipeline.extract(keys, [load(image, pipeline.side)])
+    except ImageError as error:
+        raise ImageError(f"{image if is_path(image) else 'The image'}: {error}.") from error
+    return pipeline.method.graph(pipeline.by_extractor(features))
+
+
+def _stored(path: str, index: Path, manifest: Manifest, keys: list[str]) -> dict[str, Features] | None:
+    shards, home = Shards(index), os.path.realpath(index)
+    for segment in (segment for segment in manifest.segments if segment.features.keys() >= set(keys)):
+        for row, entry in enumerate(Catalogue(shards.read(segment.catalogue)).entries()):
+            if entry.alive and entry.path(home) == path:
+                return {key: take(shards.read(segment.features[key]), np.array([row])) for key in keys}
+    return None

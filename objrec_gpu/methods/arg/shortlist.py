@@ -1,0 +1,33 @@
+"""Ordering stored images by unary evidence alone, so that few need relaxing."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.methods.arg.graphs import Graphs, Query
+
+_SCREENED = 192  # of more images than this, a first look at the best regions keeps this many
+_FIRST_LOOK = 160, 64  # regions of the query and of each image
+_FITS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 28}
+
+
+def by_promise(query: Query, gallery: Graphs) -> Array:
+    """All images, the most promising first."""
+    order = torch.arange(len(gallery.extents), device=gallery.biases.device)
+    if len(order) > _SCREENED:
+        order = _by_votes(query, gallery, order, *_FIRST_LOOK)
+    return np.asarray(torch.cat([_by_votes(query, gallery, order[:_SCREENED]), order[_SCREENED:]]).cpu())
+
+
+def _by_votes(
+    query: Query, gallery: Graphs, images: Tensor, asked: int | None = None, stored: int | None = None
+) -> Tensor:
+    """A region votes for an image with how much better it fits there than in most. Common blobs so count little."""
+    each = (asked or query.count) * (stored or gallery.biases.shape[1])
+    parts = images.split(max(1, _FITS_AT_ONCE[images.device.type] // each))
+    best = torch.cat([query.unary_fits(gallery, part, asked, stored).amax(2) for part in parts], 1)
+    usual = best.kthvalue(max(1, len(images) * 7 // 8), dim=1, keepdim=True).values
+    # The second term orders images that no region prefers, such as many views of one object.
+    votes = (best - usual).clamp_min(0).square().sum(0) + 1e-3 * best.mean(0)
+    return images[votes.argsort(descending=True, stable=True)]
