@@ -18,7 +18,7 @@ from objrec_gpu.cli.arguments import Call, parse, quoted
 from objrec_gpu.cli.jobs import Job, Outcome, Work, hydra_settings, record_run, require_success, sweep
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import flatten, key_of, load_settings
-from objrec_gpu.evaluation.settings import EvalSettings
+from objrec_gpu.evaluation.settings import RENDERED_SETS, EvalSettings
 from objrec_gpu.evaluation.tables import COLUMNS, describe_figures
 from objrec_gpu.images.find import require_existing
 from objrec_gpu.report.text import aligned, printable, write_csv, write_jsonl
@@ -31,7 +31,7 @@ _CONFIG = "eval"
 def main(arguments: Sequence[str]) -> None:
     call = parse("eval", arguments, least=0)
     for path in call.paths:
-        if path != "rendered":
+        if path not in RENDERED_SETS:
             require_existing(path)
     parents = {str(Path(path).parent) for path in call.paths}
     sets = os.path.join(parents.pop(), "") if len(parents) == 1 else ""

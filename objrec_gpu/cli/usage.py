@@ -66,7 +66,7 @@ features that the method lacks and rebuilds damaged shards.""",
         "Measure a method on a data set, with tables, plots and a report",
         f"""\
   SET                   a folder with models/ and queries/ or with images/, a CSV manifest, COIL-100, UKBench,
-                        or the word rendered; several make a sweep
+                        or the word rendered or solids; several make a sweep
   experiment=NAME       recognition, soil_1, soil_2, lighting, invariants, precision_recall, open_set, localisation
   objective=rank1       the figure that ranks a sweep
   cache=false           reuse neither features nor finished jobs

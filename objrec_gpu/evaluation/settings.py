@@ -7,16 +7,18 @@ from objrec_gpu.engine.compose import register_schema
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.evaluation.tables import OBJECTIVES
 
-LAYOUTS = ("auto", "folders", "manifest", "coil", "ukbench", "rendered")
+RENDERED_SETS = ("rendered", "solids")  # each is a layout, and a word that may stand for SET
+LAYOUTS = ("auto", "folders", "manifest", "coil", "ukbench", *RENDERED_SETS)
 
 
 @dataclass
 class DatasetConfig:
     path: str | None = None  # SET on the command line
     layout: str = "auto"
-    # For the rendered set only:
+    # For `rendered` only:
     objects: int = 47
     faces: str | None = None  # a folder of pictures to print on the objects; generated otherwise
+    # For `rendered` and `solids`:
     seed: int = 0
 
     def __post_init__(self) -> None:

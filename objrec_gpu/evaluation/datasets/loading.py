@@ -8,25 +8,25 @@ from pathlib import Path
 import numpy as np
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.evaluation.datasets import rendered
+from objrec_gpu.evaluation.datasets import rendered, solids
 from objrec_gpu.evaluation.datasets.dataset import IMAGES, MODELS, Dataset, Sample
 from objrec_gpu.evaluation.datasets.folders import guess_layout, read_coil, read_folders, read_ukbench
 from objrec_gpu.evaluation.datasets.manifest import read_manifest_sheet
-from objrec_gpu.evaluation.settings import DatasetConfig, ExperimentConfig
+from objrec_gpu.evaluation.settings import RENDERED_SETS, DatasetConfig, ExperimentConfig
 from objrec_gpu.images.find import path_order, require_existing
 
 _READERS = {"folders": read_folders, "manifest": read_manifest_sheet, "coil": read_coil, "ukbench": read_ukbench}
 
 
 def load_dataset(config: DatasetConfig, cache: Path) -> Dataset:
-    if config.layout == "rendered" or (config.path == "rendered" and not os.path.exists(config.path)):
-        if config.path not in (None, "rendered"):
-            raise UsageError(f"dataset=rendered takes no SET. To print its pictures, pass dataset.faces={config.path}.")
-        return replace(
-            _read(str(rendered.rendered_manifest(config, cache)), "manifest"), name="rendered", note=rendered.NOTE
-        )
+    if config.layout in RENDERED_SETS:
+        return _render(config.layout, config, cache)
     if config.path is None:
-        raise UsageError("Name a data set: objrec eval SET, where SET is a folder, a CSV manifest or `rendered`.")
+        raise UsageError(
+            "Name a data set: objrec eval SET, where SET is a folder, a CSV manifest, `rendered` or `solids`."
+        )
+    if config.path in RENDERED_SETS and not os.path.exists(config.path):
+        return _render(config.path, config, cache)
     require_existing(config.path)
     path, layout = os.path.realpath(config.path), config.layout
     if os.path.isfile(os.path.join(path, "manifest.csv")) and layout in ("auto", "manifest"):
@@ -36,6 +36,16 @@ def load_dataset(config: DatasetConfig, cache: Path) -> Dataset:
     if os.path.isdir(path) == (layout == "manifest"):
         raise UsageError(f"dataset={layout} needs {'a CSV file' if layout == 'manifest' else 'a folder'}, not {path}.")
     return _read(path, layout)
+
+
+def _render(name: str, config: DatasetConfig, cache: Path) -> Dataset:
+    if config.path not in (None, name):
+        remedy = (
+            f"To print its pictures, pass dataset.faces={config.path}" if name == "rendered" else "Drop one of them"
+        )
+        raise UsageError(f"dataset={name} takes no SET. {remedy}.")
+    manifest, note = (rendered.manifest, rendered.NOTE) if name == "rendered" else (solids.manifest, solids.NOTE)
+    return replace(_read(str(manifest(config, cache)), "manifest"), name=name, note=note)
 
 
 def _read(path: str, layout: str) -> Dataset:
