@@ -15,8 +15,13 @@ from objrec_gpu.core.errors import ImageError, UsageError
 from objrec_gpu.core.features import Array
 from objrec_gpu.images import formats, pixels
 from objrec_gpu.images.picture import Box, Picture, shrink
+from objrec_gpu.images.sketch import Sketch
+from objrec_gpu.images.sketch_json import read_json
 
 MAX_FILE_BYTES = 1 << 30
+MAX_SKETCH_BYTES = 32 << 20  # room for a photo that was traced over
+
+_LARGEST_RENDERING = 4096
 
 _JPEG_FLAGS = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
 # These flags only reduce; IMREAD_COLOR_RGB keeps the colour.
@@ -89,8 +94,12 @@ def read(path: str) -> File:
 def load(source: Any, side: int, selection: Selection = EVERYTHING) -> Picture:
     """Decode a path, a file's bytes, an array, a tensor or a PIL image.
 
-    The picture is reduced until the longer side of the object's region is `side`.
+    The picture is reduced until the longer side of the object's region is `side`. A vector sketch is also
+    enlarged to that.
     """
+    source = _content(source)
+    if sketch := _read_sketch(source):
+        return _render(sketch, side, selection)
     image, (width, height), profile = _decode(source, side, selection)
     region, mask = selection.region(width, height), selection.mask
     if image.shape[2] == 4:
@@ -106,6 +115,10 @@ def load(source: Any, side: int, selection: Selection = EVERYTHING) -> Picture:
 
 def full_size(source: Any) -> Array:
     """Decode like `load`, without reducing or flattening: (height, width, 3 or 4) uint8."""
+    source = _content(source)
+    if sketch := _read_sketch(source):
+        # The pen grows with the page, so that the lines survive a later reduction.
+        return sketch.draw(1, pen=max(2, round(_longer_side(sketch.region) / 256)))
     image, _, profile = _decode(source, formats.MAX_PIXELS, EVERYTHING)
     return np.dstack([pixels.to_srgb(image[..., :3], profile), image[..., 3:]]) if profile else image
 
@@ -122,6 +135,9 @@ def select(box: Any = None, mask: Any = None) -> Selection:
     if mask is not None:
         name = f"mask={os.fspath(mask)}" if isinstance(mask, str | os.PathLike) else "The mask"
         try:
+            mask = _content(mask)
+            if _read_sketch(mask):
+                raise ImageError("a sketch has only outlines, so export the mask as PNG")
             image = full_size(mask)
         except ImageError as error:
             raise UsageError(f"{name}: {error}.") from error
@@ -132,10 +148,40 @@ def select(box: Any = None, mask: Any = None) -> Selection:
     return Selection(box, mask)
 
 
+def _content(source: Any) -> Any:
+    return read(os.fspath(source)).content if isinstance(source, str | os.PathLike) else source
+
+
+def _read_sketch(source: Any) -> Sketch | None:
+    if not isinstance(source, bytes) or not (kind := formats.sketch_format(source)):
+        return None
+    if len(source) > MAX_SKETCH_BYTES:
+        raise ImageError(f"larger than the limit of {MAX_SKETCH_BYTES >> 20} MiB for a sketch")
+    if kind == "json":
+        return read_json(source)
+    from objrec_gpu.images.sketch_svg import read_svg  # its parsers are slow to import
+
+    try:
+        return read_svg(source)
+    except (ImageError, MemoryError):
+        raise
+    except Exception as error:  # the parsers raise anything on a malformed value
+        raise ImageError(f"damaged SVG ({str(error) or 'a value is malformed'})") from error
+
+
+def _render(sketch: Sketch, side: int, selection: Selection) -> Picture:
+    chosen = selection.region(sketch.width, sketch.height)
+    region = _overlap(chosen, sketch.region, "the box or the mask lies outside the drawing")
+    # A small box would otherwise enlarge the whole page without bound.
+    scale = min(side / _longer_side(region), _LARGEST_RENDERING / max(sketch.width, sketch.height))
+    image, mask = sketch.draw(scale), selection.mask
+    if mask is not None:
+        mask = cv2.resize(mask, image.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return Picture(image, mask, sketch.width, sketch.height, region, sketch.strokes)
+
+
 def _decode(source: Any, side: int, selection: Selection) -> tuple[Array, tuple[int, int], bytes | None]:
     """Return upright pixels, perhaps reduced, the upright full size, and the colour profile."""
-    if isinstance(source, str | os.PathLike):
-        source = read(os.fspath(source)).content
     try:
         if not isinstance(source, bytes | Image.Image):
             image = pixels.from_array(source)
@@ -169,7 +215,7 @@ def _decode_jpeg(content: bytes, header: Image.Image, side: int, selection: Sele
 def _decode_float_tiff(content: bytes) -> Array:
     size = formats.float_tiff_size(io.BytesIO(content))
     if size is None:
-        raise ImageError("not an image in a supported format" if content else "empty file")
+        raise ImageError(formats.UNSUPPORTED if content else "empty file")
     formats.check_size(*size)
     try:
         # OpenCV cannot change the number of channels of a float image. It does apply a TIFF's orientation.

@@ -2,20 +2,28 @@
 
 import re
 import struct
+from contextlib import suppress
 from functools import cache
-from typing import IO
+from typing import IO, Any, Literal
+from xml.etree.ElementTree import ParseError, XMLPullParser
 
+import webencodings
 from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 
 from objrec_gpu.core.errors import ImageError
 
 MAX_PIXELS = 170_000_000  # just under the size at which Pillow refuses a file
+UNSUPPORTED = "not an image in a supported format"
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "HEIF")
 _RAW = re.compile(r"\.(3fr|arw|cr[23w]|dng|erf|iiq|nef|nrw|orf|pef|raf|raw|rw2|srw|x3f)\Z", re.IGNORECASE)
 _PICTURE = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|hif|jfif|jp2|jpe?g|jxl|p[bgnp]m|png|psd|svg|tiff?|webp)\Z", re.IGNORECASE
 )
+_HEAD_BYTES = 4096
+# How a JSON sketch starts, once its white space is removed.
+_POINT = r"\[[-+.\deE]+,[-+.\deE]+\]"
+_JSON_SKETCH = re.compile(rf'\[(\[{_POINT}(,{_POINT}){{1,2}}\]|\{{"(line|arc|polyline)":\[{_POINT})')
 
 
 def open_image(file: IO[bytes]) -> Image.Image:
@@ -53,12 +61,40 @@ def is_camera_raw(path: str) -> bool:
     return bool(_RAW.search(path))
 
 
+def sketch_format(content: bytes) -> Literal["svg", "json"] | None:
+    """The reader for a file that starts as XML or JSON does. No raster format starts like either."""
+    if content.startswith(b"\xff\xd8"):  # JPEG, the usual case
+        return None
+    first = _head(content).lstrip()[:1]
+    return "svg" if first == "<" else "json" if first in ("[", "{") else None
+
+
+def _head(content: bytes) -> str:
+    text: str = webencodings.decode(content[:_HEAD_BYTES], "utf-8")[0]
+    return text
+
+
+def _starts_like_sketch(head: bytes) -> bool:
+    """Stricter than `sketch_format`: data sets keep XML and JSON of their own beside their images."""
+    if sketch_format(head) != "svg":
+        return bool(_JSON_SKETCH.match("".join(_head(head).split())))
+    parser: XMLPullParser[Any] = XMLPullParser(["start"])
+    with suppress(ParseError, ValueError, LookupError):
+        parser.feed(head.lstrip())
+        for event in parser.read_events():
+            return getattr(event[-1], "tag", None) in ("svg", "{http://www.w3.org/2000/svg}svg")
+    return False
+
+
 def is_worth_trying(path: str) -> bool:
     """True for a file named like a picture, so that its failure is reported, and for an image under any name."""
     if _PICTURE.search(path) or is_camera_raw(path):
         return True
     try:
         with open(path, "rb") as file:
+            if sketch_format(head := file.read(_HEAD_BYTES)):
+                return _starts_like_sketch(head)
+            file.seek(0)
             try:
                 open_image(file)
             except UnidentifiedImageError:

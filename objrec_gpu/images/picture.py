@@ -27,6 +27,7 @@ class Picture:
     width: int  # of the original
     height: int
     region: Box  # around the object
+    strokes: list[Array] | None = None  # of a vector sketch: (N, 2) polylines in full-size pixels, not cut to `region`
 
     def crop(self, side: int) -> Crop:
         """Cut out the region, with its longer side reduced to at most `side`."""
