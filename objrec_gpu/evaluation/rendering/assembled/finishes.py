@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from ..solid import Array
-from .meshes import unit
 
 
 def _plain(points: Array) -> Array:
@@ -50,7 +49,8 @@ def invent_finish(rng: Generator, on_dark: bool) -> Finish:
     """Return a finish that a photographer would put before a dark backdrop, or else before a light one."""
     pattern = _PATTERNS[rng.integers(len(_PATTERNS))]
     values = (0.55, 1) if on_dark else (0.25, 0.8)
-    ground, ink = (np.array(colorsys.hsv_to_rgb(*rng.uniform((0, 0.1, values[0]), (1, 0.9, values[1])))) for _ in "gi")
-    axes = unit(np.linalg.qr(rng.normal(size=(3, 3)))[0]) * rng.uniform(3.5, 8)
+    hsv = rng.uniform((0, 0.1, values[0]), (1, 0.9, values[1]), (2, 3))
+    ground, ink = (np.array(colorsys.hsv_to_rgb(*colour)) for colour in hsv)
+    axes = np.linalg.qr(rng.normal(size=(3, 3)))[0] * rng.uniform(3.5, 8)
     ink = 0.3 * ground if pattern is _wood else ink
     return Finish(pattern, axes.astype(np.float32), ground.astype(np.float32), ink.astype(np.float32))
