@@ -66,7 +66,8 @@ def sketch_format(content: bytes) -> Literal["svg", "json"] | None:
     if content.startswith(b"\xff\xd8"):  # JPEG, the usual case
         return None
     first = _head(content).lstrip()[:1]
-    return "svg" if first == "<" else "json" if first in ("[", "{") else None
+    # A comment or a Markdown fence is not JSON, but the JSON reader can say where the fault is.
+    return "svg" if first == "<" else "json" if first in ("[", "{", "/", "`") else None
 
 
 def _head(content: bytes) -> str:

@@ -21,7 +21,7 @@ Size = tuple[float, float]
 _NAMESPACE = "{http://www.w3.org/2000/svg}"
 _SHAPES = {"path", "line", "polyline", "polygon", "rect", "circle", "ellipse"}
 _IGNORED = {"text": "text", "flowRoot": "text", "foreignObject": "text", "image": "embedded images"}
-_NUMBER = re.compile(r"\d*\.\d+|\d+")
+_NUMBER = re.compile(r"\d*\.\d+|\d+|[zZ]")  # z is the one command without a number
 _DEFAULT_VIEWPORT = (300.0, 150.0)  # as in browsers
 
 
@@ -93,7 +93,7 @@ class _Builder(TreeBuilder):
 
     count = 0
 
-    def start(self, tag: str, attrs: dict[str, str], /) -> Element:  # type: ignore[override]
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
         if not self.count and tag.removeprefix(_NAMESPACE) != "svg":
             raise ImageError(UNSUPPORTED)
         self.count += 1
