@@ -1,13 +1,23 @@
 """Regenerate the accuracy tables of docs/results.md with `objrec eval`."""
 
+import tempfile
 from argparse import Namespace
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+from PIL import Image
 from results_page import Table, evaluate, run_tables
 
+from objrec_gpu import Index
+from objrec_gpu.engine.sources import image_files
+from objrec_gpu.evaluation.rendering import View, make_objects, render
+from objrec_gpu.evaluation.run import read_findings
+
 SETS = ("coil", "household", "swain", "cartons", "covers", "shop")
-METHODS = ("mns", "mns_published", "histogram")
+METHODS = ("mns", "mns_published", "arg", "arg_published", "histogram")
 _ANGLES = {
     "rank1_all_angles": "rank 1, all",
     "rank1_within_20": "±20°",
@@ -31,7 +41,7 @@ def _table(lines: list[dict[str, Any]], names: Mapping[str, str], figures: Mappi
 
 
 def recognition(options: Namespace) -> Table:
-    lines = _lines(options, *(options.data / name for name in SETS), "method=mns,histogram")
+    lines = _lines(options, *(options.data / name for name in SETS), "method=mns,arg,arg_published,histogram")
     # The published form takes seconds for each cluttered picture, and colour fails on those sets anyway.
     lines += _lines(options, *(options.data / name for name in SETS[:3]), "method=mns_published")
     cells = {
@@ -61,7 +71,9 @@ def invariants(options: Namespace) -> Table:
 
 
 def open_set(options: Namespace) -> Table:
-    lines = _lines(options, *(options.data / name for name in SETS[:3]), "experiment=open_set", "method=mns,histogram")
+    lines = _lines(
+        options, *(options.data / name for name in SETS[:3]), "experiment=open_set", "method=mns,arg,histogram"
+    )
     figures = {
         "true_accepts": "true accepts",
         "wrong_accepts": "wrong accepts",
@@ -76,5 +88,64 @@ def localisation(options: Namespace) -> Table:
     return _table(_each_method(options, "rendered", "experiment=soil_1"), {"method": "method"}, figures)
 
 
+def each_angle(options: Namespace) -> Table:
+    """Experiment 2, with the two methods side by side as in its paper."""
+    rows = []
+    for method in ("mns", "arg"):
+        with tempfile.TemporaryDirectory() as run:
+            _lines(options, "rendered", "experiment=soil_2", f"method={method}", f"hydra.run.dir={run}")
+            angles = read_findings(Path(run))["queries"].tables["angles"]
+        rows.append([method, *(f"{row['rank1']:.0f}" for row in angles)])
+    return [["degrees", *(f"{row['angle']:.0f}" for row in angles)], *rows]
+
+
+def corners(options: Namespace) -> Table:
+    """How far ARG's transform puts the corners of a box's front from where they are."""
+    table, boxes = [["degrees", "median", "worst", "views within 3%"]], make_objects(24, 24, 0)
+    models = [render(box, 0, (576, 720)) for box in boxes]
+    with tempfile.TemporaryDirectory() as folder:
+        index = Index.create(Path(folder, "index"), method="arg", device=options.device)
+        index.add([model.pixels for model in models], label=[box.name for box in boxes])
+        for angles in ((-18, -9, 9, 18), (-54, -45, -36, -27, 27, 36, 45, 54)):
+            errors = np.array(
+                [
+                    _corner_error(index, box.name, model, render(box, angle))
+                    for box, model in zip(boxes, models, strict=True)
+                    for angle in angles
+                ]
+            )
+            shares = (np.median(errors), errors.max(), np.mean(errors <= 0.03))
+            table.append([f"up to ±{angles[-1]}", *(f"{share:.1%}" for share in shares)])
+    return table
+
+
+def _corner_error(index: Index, label: str, model: View, view: View) -> float:
+    """The mean over the four corners, in diagonals of the front. A view that is not recognised has all of one."""
+    best = index.query(view.pixels, top=1).hits[0]
+    if best.label != label or not best.instances or model.front is None or view.front is None:
+        return 1.0
+    (found,) = best.instances
+    to_view = cv2.getPerspectiveTransform(*(np.array(side, np.float32) for side in (found.in_image, found.in_query)))
+    misses = cv2.perspectiveTransform(model.front[None], to_view)[0] - view.front
+    return float(np.linalg.norm(misses, axis=1).mean() / np.linalg.norm(view.front[2] - view.front[0]))
+
+
+def segmentations(options: Namespace) -> Table:
+    names, sets = ("stable", "growing", "mean_shift"), [options.data / name for name in ("covers", "cartons", "coil")]
+    with tempfile.TemporaryDirectory() as grey:
+        for file in map(Path, image_files(str(sets[0]))):
+            (copy := Path(grey, file.relative_to(sets[0]))).parent.mkdir(parents=True, exist_ok=True)
+            Image.open(file).convert("L").save(copy, quality=95)
+        rows = [
+            _lines(options, *sets, "method=arg", choice) + _lines(options, grey, "method=arg", choice)
+            for choice in (f"method.graph.segmentation={name}" for name in names)
+        ]
+    return [
+        ["segmentation", *(folder.name for folder in sets), "covers as grey files"],
+        *([name, *(f"{line['rank1']:.1f}" for line in row)] for name, row in zip(names, rows, strict=True)),
+    ]
+
+
 if __name__ == "__main__":
-    run_tables(__doc__, {make.__name__: make for make in (recognition, angles, invariants, open_set, localisation)})
+    makers = recognition, angles, each_angle, corners, invariants, segmentations, open_set, localisation
+    run_tables(__doc__, {make.__name__: make for make in makers})

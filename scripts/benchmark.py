@@ -29,6 +29,7 @@ from objrec_gpu.engine.sources import image_files
 from objrec_gpu.images.decode import load
 
 CORES = len(psutil.Process().cpu_affinity()) if hasattr(psutil.Process, "cpu_affinity") else os.cpu_count() or 1
+FILES = {"mns": 2000, "arg": 300}  # for each method, enough to keep a CPU busy for some seconds
 Timed = tuple[int, Callable[[], object]]  # how many items a call handles, and the call
 
 
@@ -76,71 +77,58 @@ def copies(photos: Sequence[str], count: int, folder: str) -> list[str]:
     return [shutil.copy(photos[i % len(photos)], f"{folder}/{i}{Path(photos[0]).suffix}") for i in range(count)]
 
 
-def index_afresh(folder: str, device: str) -> Index:
-    shutil.rmtree("index", ignore_errors=True)
-    index = Index.create("index", device=device)
+def index_afresh(folder: str, device: str, method: str = "mns", path: str = "index") -> Index:
+    shutil.rmtree(path, ignore_errors=True)
+    index = Index.create(path, method=method, device=device)
     index.add(folder)
     return index
 
 
 def throughput(options: Namespace) -> Table:
     photos, models = (image_files(str(options.data / "covers" / part)) for part in ("queries", "models"))
-    loop, pool = SiftPeer(1), SiftPeer(CORES)
+    peers = {"loop": SiftPeer(1), "pool": SiftPeer(CORES)}
+    indexing: dict[str, Timed] = {name: (len(photos), partial(peer.index, photos)) for name, peer in peers.items()}
+    querying: dict[str, Timed] = {name: (len(photos), partial(peer.query, photos)) for name, peer in peers.items()}
     with scratch():
-        files = copies(photos, 2000 if options.device == "cpu" else 50_000, "photos")
-        indexing = best_rates(
-            {
-                "ours": (len(files), partial(index_afresh, "photos", options.device)),
-                "loop": (len(photos), partial(loop.index, photos)),
-                "pool": (len(photos), partial(pool.index, photos)),
-                "decoding": (len(files), partial(decode_only, files, CORES)),
-            }
-        )
-        index = index_afresh(str(options.data / "covers" / "models"), options.device)
-        for peer in (loop, pool):
+        for method, count in FILES.items():
+            files = copies(photos, count if options.device == "cpu" else 25 * count, method)
+            indexing[f"`{method}` indexing"] = len(files), partial(index_afresh, method, options.device, method)
+            indexing.setdefault("decoding", (len(files), partial(decode_only, files, CORES)))
+            index = index_afresh(str(options.data / "covers" / "models"), options.device, method, f"{method}.objrec")
+            querying[f"`{method}` queries"] = count // 2, partial(_query_all, index, files[: count // 2])
+            querying[f"`{method}` queries, one call each"] = len(photos), partial(_query_singly, index, photos)
+        measured = [best_rates(indexing)]
+        for peer in peers.values():
             peer.index(models)
             peer.prepare()
-        querying = best_rates(
-            {
-                "ours": (1000, lambda: list(index.query_many(files[:1000]))),
-                "singly": (len(photos), lambda: [index.query(photo) for photo in photos]),
-                "loop": (len(photos), partial(loop.query, photos)),
-                "pool": (len(photos), partial(pool.query, photos)),
-            },
-            rounds=2,
-        )
-
-    def row(work: str, ours: float, peers: Mapping[str, float]) -> list[str]:
-        limit = f"{peers['decoding']:,.0f} ({ours / peers['decoding']:.0%})" if "decoding" in peers else ""
-        return [
-            work,
-            f"{ours:,.0f}",
-            *(f"{peers[key]:.1f} ({ours / peers[key]:.0f}x)" for key in ("loop", "pool")),
-            limit,
-        ]
-
-    return [
-        ["images a second", "mns", "SIFT", "SIFT, a thread for each core", "decoding alone"],
-        row("indexing", indexing["ours"], indexing),
-        row("queries", querying["ours"], querying),
-        row("queries, one call each", querying["singly"], querying),
-    ]
+        measured.append(best_rates(querying, rounds=2))
+    table = [["images a second", "objrec", "SIFT", "SIFT, a thread for each core", "decoding alone"]]
+    for rates in measured:
+        limit, theirs = rates.pop("decoding", None), [rates.pop(name) for name in peers]
+        for work, ours in rates.items():
+            against = [f"{rate:.1f} ({ours / rate:.1f}x)" for rate in theirs]
+            table.append([work, f"{ours:,.0f}", *against, f"{limit:,.0f} ({ours / limit:.0%})" if limit else ""])
+    return table
 
 
 def scale(options: Namespace) -> Table:
     photos, device = image_files(str(options.data / "covers" / "queries")), f"device={options.device}"
-    table = [["images", "`objrec index`", "peak memory", "again, unchanged", "features", "thumbnail", "warm query"]]
-    for count in (2_000, 20_000):
+    strangers = image_files(str(options.data / "household" / "queries"))[:20]
+    table = [["method", "images", "`objrec index`", "peak memory", "again, unchanged", "features", "warm query"]]
+    for method, count in (("mns", 2_000), ("mns", 20_000), ("arg", 1_000), ("arg", 10_000)):
         with scratch():
             copies(photos, count, "photos")
-            first, again = (cost([*OBJREC, "index", "index", "photos", device]) for _ in range(2))
+            first, again = (cost([*OBJREC, "index", "index", "photos", f"method={method}", device]) for _ in range(2))
             index = Index.open("index", device=options.device)
-            info, strangers = index.info(), image_files(str(options.data / "household" / "queries"))[:20]
-            rate = best_rates({"": (len(strangers), partial(_query_singly, index, strangers))})[""]
+            rate = best_rates({"": (len(strangers), partial(_query_singly, index, strangers))}, rounds=2)[""]
+            size = f"{index.info()['feature_bytes'] / count:,.0f} B"
         times = [f"{first.seconds:.1f} s", f"{first.megabytes:.0f} MB", f"{again.seconds:.1f} s"]
-        sizes = [f"{info[key] / count:,.0f} B" for key in ("feature_bytes", "thumbnail_bytes")]
-        table.append([f"{count:,}", *times, *sizes, f"{1000 / rate:.0f} ms"])
+        table.append([f"`{method}`", f"{count:,}", *times, size, f"{1000 / rate:.0f} ms"])
     return table
+
+
+def _query_all(index: Index, photos: Sequence[str]) -> None:
+    list(index.query_many(photos))
 
 
 def _query_singly(index: Index, photos: Sequence[str]) -> None:

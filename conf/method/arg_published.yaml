@@ -26,3 +26,4 @@ neighbours: 6
 separation: 0.2
 unary_gain: 5
 binary_gain: 6
+calibration: [1.743, 0.46, 4.7]

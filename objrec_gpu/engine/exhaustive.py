@@ -44,16 +44,30 @@ class Exhaustive:
             queries = self._method.queries(pipeline.by_extractor(features))
             yield {self.paths[number]: query for number, query in zip(numbers[rows], queries, strict=True)}
 
-    def scores(self, query: Any) -> Array:
-        """The score of every image. It is minus infinity for one that a search would never return."""
+    def scores(self, query: Any, wanted: Array | None = None) -> Array:
+        """The score of every image. It is minus infinity for one that a search would never return.
+
+        With a boolean `wanted`, an image that ranks below all of those may get any score that keeps it there.
+        """
         scores = np.full(len(self.paths), -math.inf)
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
-            gallery = self._index.searcher.load(segment).gallery
-            rows, _ = self._method.candidates(query, gallery)
-            rows = rows[numbers[rows] >= 0]
-            if len(rows):
-                scores[numbers[rows]] = self._method.score(query, gallery, rows, -math.inf)
+            rows, bounds = self._method.candidates(query, self._index.searcher.load(segment).gallery)
+            living = numbers[rows] >= 0
+            scores[numbers[rows[living]]] = bounds[living]
+        floor, returned = -math.inf, scores > -math.inf
+        exact = returned & (False if wanted is None else wanted)
+        if exact.any():
+            self._score(query, exact, floor, scores)
+            floor = scores[exact].min()
+        self._score(query, returned & ~exact & (scores >= floor), floor, scores)
         return scores
+
+    def _score(self, query: Any, chosen: Array, floor: float, scores: Array) -> None:
+        for segment, numbers in zip(self._segments, self._numbers, strict=True):
+            if len(rows := np.flatnonzero(chosen[numbers] & (numbers >= 0))):
+                scores[numbers[rows]] = self._method.score(
+                    query, self._index.searcher.load(segment).gallery, rows, floor
+                )
 
     def hit(self, query: Any, number: int, score: float, explain: bool = False) -> Hit:
         image, searcher = self._images[number]._replace(negated_score=-float(score)), self._index.searcher

@@ -97,7 +97,9 @@ class Examiner:
         nothing_covered = sample.polygon and metrics.Coverage(0, 0, 0)
         if isinstance(query, str):
             return Trial(sample, query, left_out=None if itself is None else NOWHERE, coverage=nothing_covered or None)
-        scores, relevant = self.stored.scores(query), self._labels == sample.label
+        relevant = self._labels == sample.label
+        # The query's own image alone would raise the floor above the best of the others.
+        scores = self.stored.scores(query, relevant if relevant.sum() > (itself is not None) else None)
         placing, left_out = Placing.of(metrics.ranks_of(relevant, scores)), None
         if itself is not None:
             scores[itself], relevant[itself] = -math.inf, False

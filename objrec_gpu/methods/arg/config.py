@@ -71,7 +71,7 @@ class Config(MethodConfig):
     rule: str = "sum"  # of the neighbours' support; or product, the classic rule
     iterations: int = 30
     tolerance: float = 0.04  # of the diagonal, for a region to agree with the transform
-    calibration: list[float] = field(default_factory=lambda: [10.0, 0.0, 4.0])
+    calibration: list[float] = field(default_factory=lambda: [1.549, 0.41, 3.1])
 
     def __post_init__(self) -> None:
         require_choice("method.rule", self.rule, ("sum", "product"))

@@ -7,17 +7,20 @@ from torch import Tensor
 from objrec_gpu.core.features import Array
 from objrec_gpu.methods.arg.graphs import Graphs, Query
 
-_SCREENED = 192  # of more images than this, a first look at the best regions keeps this many
-_FIRST_LOOK = 160, 64  # regions of the query and of each image
+_FIRST_LOOK = 160, 64  # the best regions of the query and of each image
+_SECOND_LOOK = 24, 1 / 32  # at all regions of this many images, plus this share of them
 _FITS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 28}
 
 
 def by_promise(query: Query, gallery: Graphs) -> Array:
     """All images, the most promising first."""
     order = torch.arange(len(gallery.extents), device=gallery.biases.device)
-    if len(order) > _SCREENED:
+    kept = _SECOND_LOOK[0] + int(_SECOND_LOOK[1] * len(order))
+    if len(order) > 1.5 * kept:
         order = _by_votes(query, gallery, order, *_FIRST_LOOK)
-    return np.asarray(torch.cat([_by_votes(query, gallery, order[:_SCREENED]), order[_SCREENED:]]).cpu())
+    else:
+        kept = len(order)
+    return np.asarray(torch.cat([_by_votes(query, gallery, order[:kept]), order[kept:]]).cpu())
 
 
 def _by_votes(
