@@ -58,12 +58,39 @@ class Table:
         return result
 
 
+class InvertedTable(Table):
+    """Weighted keys of images, in order of key: `key[k]` has the rows start[k]:start[k + 1] of `image` and `weight`.
+
+    Its offsets only count each image's keys. `by_image` gives the ordinary table that they describe.
+    """
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Invert a table with the columns `key` and `weight`."""
+        order = np.argsort(table["key"], kind="stable")
+        keys, counts = np.unique(table["key"], return_counts=True)
+        images = np.repeat(np.arange(len(table), dtype=np.uint32), table.counts)
+        columns = {"key": keys, "start": offsets_from(counts), "image": images[order], "weight": table["weight"][order]}
+        return cls(columns, table.offsets)
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[Self]) -> Self:
+        return cls.of(Table.concatenate([table.by_image() for table in tables]))
+
+    def take(self, images: Array) -> Self:
+        return self.of(self.by_image().take(images))
+
+    def by_image(self) -> Table:
+        order, keys = np.argsort(self["image"], kind="stable"), np.repeat(self["key"], np.diff(self["start"]))
+        return Table({"key": keys[order], "weight": self["weight"][order]}, self.offsets)
+
+
 Features = Mapping[str, Table]
 """What one extractor says about a batch: named tables, each of the batch's length."""
 
 
 def concatenate(batches: Sequence[Features]) -> Features:
-    return {name: Table.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    return {name: table.concatenate([batch[name] for batch in batches]) for name, table in batches[0].items()}
 
 
 def take(features: Features, images: Array) -> Features:

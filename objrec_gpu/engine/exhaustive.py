@@ -11,6 +11,7 @@ from objrec_gpu.core.features import Array, take
 from objrec_gpu.core.results import Hit
 from objrec_gpu.engine.index import Index
 from objrec_gpu.engine.ranking import Ranked
+from objrec_gpu.methods.contract import rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
 from objrec_gpu.store.manifest import read_manifest
 from objrec_gpu.store.shards import Shards
@@ -55,11 +56,16 @@ class Exhaustive:
             living = numbers[rows] >= 0
             scores[numbers[rows[living]]] = bounds[living]
         floor, returned = -math.inf, scores > -math.inf
-        exact = returned & (False if wanted is None else wanted)
+        depth = rerank_depth(self._method)
+        exact = returned & (False if wanted is None or depth else wanted)
         if exact.any():
             self._score(query, exact, floor, scores)
             floor = scores[exact].min()
         self._score(query, returned & ~exact & (scores >= floor), floor, scores)
+        if depth:
+            best = np.argsort(-scores, kind="stable")[: min(depth, returned.sum())].tolist()
+            pool = [self._images[number]._replace(negated_score=-scores[number]) for number in best]
+            scores[best] = [-image.negated_score for image in self._index.searcher.rerank([pool], self._segments)[0]]
         return scores
 
     def _score(self, query: Any, chosen: Array, floor: float, scores: Array) -> None:

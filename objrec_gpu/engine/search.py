@@ -5,7 +5,7 @@ import os
 import shlex
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,12 @@ import cachetools
 import numpy as np
 
 from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Hit, Preview
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.ranking import Ranked, Ranking
 from objrec_gpu.engine.thumbnails import THUMBNAILS
+from objrec_gpu.methods.contract import Reranks, rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
 from objrec_gpu.store.manifest import Manifest, Segment, on_one_version
 from objrec_gpu.store.shards import Shards
@@ -74,45 +76,73 @@ class Searcher:
         size = None if isinstance(wish.top, str) else wish.top
         floors = [-math.inf if size else self._method.match_floor(query) for query in queries]
         rankings = [Ranking(size, floor, wish.by_label) for floor in floors]
+        depth = rerank_depth(self._method)
+        pools = [Ranking(depth, -math.inf, by_label=False) for _ in queries]
 
         def visit(number: int) -> None:
             loaded = self.load(segments[number])
-            for query, ranking in zip(queries, rankings, strict=True):
-                self._rank(query, ranking, number, loaded)
+            for query, ranking, pool in zip(queries, rankings, pools, strict=True):
+                self._rank(query, [ranking, pool] if depth else [ranking], number, loaded)
 
         list(spread(visit, range(len(segments) if queries else 0)))
-        # Segment by segment again, so that one which is not in the cache is read once more at most.
-        winners: dict[int, dict[int, list[Ranked]]] = defaultdict(lambda: defaultdict(list))
-        for asker, ranking in enumerate(rankings):
-            for image in ranking.best():
-                winners[image.segment][asker].append(image)
+        for ranking, raised in zip(rankings, self.rerank([pool.best() for pool in pools], segments), strict=True):
+            ranking.offer(raised)
         answers: list[list[Hit]] = [[] for _ in queries]
-        for number, by_asker in winners.items():
-            gallery = self.load(segments[number]).gallery
-            for asker, images in by_asker.items():
-                answers[asker] += self.hits(queries[asker], images, segments[number], gallery, wish.explain)
+        for segment, gallery, asker, images in self._by_segment([ranking.best() for ranking in rankings], segments):
+            answers[asker] += self.hits(queries[asker], images, segment, gallery, wish.explain)
         return [
             sorted((hit for hit in hits if size or hit.match), key=lambda hit: (-hit.score, hit.path))
             for hits in answers
         ]
 
-    def _rank(self, query: Any, ranking: Ranking, segment: int, loaded: Loaded) -> None:
-        """Score images in order of their bound, until no bound reaches the ranking's floor."""
+    def rerank(self, pools: list[list[Ranked]], segments: Sequence[Segment]) -> list[list[Ranked]]:
+        """Give the best images of each query, best first, their final scores."""
+        if not any(pools) or not isinstance(method := self._method, Reranks):
+            return pools
+        traits: list[dict[str, Array]] = [{} for _ in pools]
+        for _, gallery, asker, images in self._by_segment(pools, segments):
+            rows = method.traits(gallery, np.array([image.row for image in images]))
+            traits[asker].update(zip((image.path for image in images), rows, strict=True))
+        raised = []
+        for pool, known in zip(pools, traits, strict=True):
+            scores = -np.array([image.negated_score for image in pool])
+            scores = method.rerank(scores, np.array([known[image.path] for image in pool])) if pool else scores
+            raised.append([one._replace(negated_score=-new) for one, new in zip(pool, scores.tolist(), strict=True)])
+        return raised
+
+    def _by_segment(
+        self, rankings: list[list[Ranked]], segments: Sequence[Segment]
+    ) -> Iterator[tuple[Segment, Any, int, list[Ranked]]]:
+        """Each segment with its gallery, a query's number and its images. One that is not cached is read only once."""
+        groups: dict[int, dict[int, list[Ranked]]] = defaultdict(lambda: defaultdict(list))
+        for asker, ranking in enumerate(rankings):
+            for image in ranking:
+                groups[image.segment][asker].append(image)
+        for number, by_asker in groups.items():
+            gallery = self.load(segments[number]).gallery
+            for asker, images in by_asker.items():
+                yield segments[number], gallery, asker, images
+
+    def _rank(self, query: Any, rankings: list[Ranking], segment: int, loaded: Loaded) -> None:
+        """Score images in order of their bound, until no bound reaches the floor of any ranking."""
         rows, bounds = self._method.candidates(query, loaded.gallery)
-        waiting = np.flatnonzero(loaded.catalogue.alive[rows] & (bounds >= ranking.floor))
+        floor = min(ranking.floor for ranking in rankings)
+        waiting = np.flatnonzero(loaded.catalogue.alive[rows] & (bounds >= floor))
         waiting = waiting[np.argsort(-bounds[waiting])]
-        count = max(_FIRST_ROUND, ranking.size or len(waiting))
+        count = max(_FIRST_ROUND, *(ranking.size or len(waiting) for ranking in rankings))
         while len(waiting):
-            batch, floor = rows[waiting[:count]], ranking.floor
+            batch = rows[waiting[:count]]
             scores = self._method.score(query, loaded.gallery, batch, floor)
             good = np.flatnonzero(scores >= floor)
             if len(good):
                 found = zip(
                     scores[good].tolist(), batch[good].tolist(), loaded.catalogue.entries(batch[good]), strict=True
                 )
-                ranking.offer([Ranked(-score, one.path(self._home), segment, row, one) for score, row, one in found])
-            waiting, count = waiting[count:], count * _GROWTH
-            waiting = waiting[bounds[waiting] >= ranking.floor]
+                images = [Ranked(-score, one.path(self._home), segment, row, one) for score, row, one in found]
+                for ranking in rankings:
+                    ranking.offer(images)
+            waiting, count, floor = waiting[count:], count * _GROWTH, min(ranking.floor for ranking in rankings)
+            waiting = waiting[bounds[waiting] >= floor]
 
     def hits(self, query: Any, images: list[Ranked], segment: Segment, gallery: Any, explain: bool) -> list[Hit]:
         scores = [-image.negated_score for image in images]

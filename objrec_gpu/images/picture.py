@@ -50,6 +50,9 @@ class Picture:
         return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
 
 
+NOTHING = Picture(np.zeros((1, 1, 3), np.uint8), None, 1, 1, (0, 0, 1, 1))  # gives the columns of an empty batch
+
+
 def shrink(image: Array, scale: float) -> Array:
     """Scale an image down, never up. No side shrinks to nothing."""
     if scale >= 1:

@@ -84,6 +84,25 @@ class Method(Protocol[Query, Gallery]):
 
 
 @runtime_checkable
+class Reranks(Protocol):
+    """A method that looks at the best images together, once the whole index has been scored."""
+
+    @property
+    def rerank_depth(self) -> int:
+        """How many images; 0 for none."""
+
+    def traits(self, gallery: Any, images: Array) -> Array:
+        """A row for each image, with what `rerank` needs to know of it."""
+
+    def rerank(self, scores: Array, traits: Array) -> Array:
+        """Return new scores for images that come best first. None falls, so the rest of the ranking stays below."""
+
+
+def rerank_depth(method: Method[Any, Any]) -> int:
+    return method.rerank_depth if isinstance(method, Reranks) else 0
+
+
+@runtime_checkable
 class BuildsGraphs(Protocol):
     """A method whose description of an image is a graph."""
 

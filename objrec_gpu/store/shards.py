@@ -10,11 +10,12 @@ from pathlib import Path
 import h5py
 
 from objrec_gpu.core.errors import DamagedIndexError
-from objrec_gpu.core.features import Array, Features, Table
+from objrec_gpu.core.features import Array, Features, InvertedTable, Table
 from objrec_gpu.store.files import write_atomically
 from objrec_gpu.store.manifest import SHARDS
 
 _NAME = re.compile(r"[\w-]+\.[0-9a-f]{24}\.h5")
+_INVERTED = "inverted"
 
 
 class Shards:
@@ -29,6 +30,8 @@ class Shards:
             for name, table in features.items():
                 for column, values in {**table.columns, "offsets": table.offsets}.items():
                     file.create_dataset(f"{name}/{column}", data=values, track_times=False)
+                if isinstance(table, InvertedTable):
+                    file[name].attrs[_INVERTED] = True
         content = buffer.getvalue()
         shard = f"{kind}.{_checksum(content)}.h5"
         write_atomically(self._folder / shard, content)
@@ -36,8 +39,7 @@ class Shards:
 
     def read(self, shard: str) -> Features:
         with h5py.File(io.BytesIO(self._verified(shard)), "r") as file:
-            tables = {name: {column: values[()] for column, values in group.items()} for name, group in file.items()}
-        return {name: Table(offsets=columns.pop("offsets"), columns=columns) for name, columns in tables.items()}
+            return {name: _table(group) for name, group in file.items()}
 
     def read_one(self, shard: str, table: str, column: str, image: int) -> Array:
         """Read one image's rows of one column, without reading the rest, and so without the checksum."""
@@ -79,6 +81,11 @@ class Shards:
     def _damaged(self, shard: str, problem: str) -> DamagedIndexError:
         command = shlex.join(["objrec", "index", str(self._index)])
         return DamagedIndexError(f"{self._folder / shard} {problem}. Rebuild it with: {command}")
+
+
+def _table(group: h5py.Group) -> Table:
+    columns = {column: values[()] for column, values in group.items()}
+    return (InvertedTable if _INVERTED in group.attrs else Table)(offsets=columns.pop("offsets"), columns=columns)
 
 
 def _checksum(content: bytes) -> str:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, Table
-from objrec_gpu.images.picture import Crop, Picture
+from objrec_gpu.images.picture import NOTHING, Crop, Picture
 from objrec_gpu.methods.arg.appearance import describe, sample_rings
 from objrec_gpu.methods.arg.config import GraphConfig
 from objrec_gpu.methods.arg.regions import Moments
@@ -19,7 +19,6 @@ APPEARANCE_UNITS, TINT_UNITS, OUTLINE_UNITS = 200, 120, 40  # what 1 is stored a
 
 _THINNEST, _LONGEST = 0.7, 10  # a region's least standard deviation in pixels, and its greatest elongation
 _BACKDROP = 24  # how far the levels of a plain backdrop may stray
-_NOTHING = Picture(np.zeros((1, 1, 3), np.uint8), None, 1, 1, (0, 0, 1, 1))
 
 
 class NodeExtractor:
@@ -29,7 +28,7 @@ class NodeExtractor:
         self._config, self._runtime, self.side = config, runtime, config.side
 
     def extract(self, pictures: Sequence[Picture]) -> Features:
-        nodes, extents = zip(*map(self._extract_one, pictures or [_NOTHING]), strict=True)
+        nodes, extents = zip(*map(self._extract_one, pictures or [NOTHING]), strict=True)
         boxes = np.array(extents[: len(pictures)], np.float32).reshape(-1, 4)
         return {
             "nodes": Table.concatenate(nodes).take(np.arange(len(pictures))),

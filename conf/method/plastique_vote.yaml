@@ -1,0 +1,8 @@
+# The default's parts and features, ranked by the fuzzy vote alone.
+defaults:
+  - /objrec_schema/plastique@_here_
+  - _self_
+
+name: plastique_vote
+contours: 0
+neighbourhood: 0

@@ -1,0 +1,1 @@
+"""PLASTIQUE: retrieval by graphs of volumetric parts (Bilodeau and Bergevin)."""

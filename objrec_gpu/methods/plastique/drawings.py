@@ -1,0 +1,30 @@
+"""Recognising a line drawing among pictures, and finding its ink."""
+
+import cv2
+import numpy as np
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.methods.plastique.masks import main_pieces
+
+_WIDEST_PEN, _PAPER = 0.028, 0.2  # of the picture's longer side: a stroke's width, and the reach for the paper's shade
+_FAINTEST = 30  # levels between ink and paper
+
+
+def find_ink(pixels: Array, photo: Array, is_sketch: bool) -> Array | None:
+    """The strokes of a drawing, dark on light or light on dark. None for a picture with more than lines on paper."""
+    # The channel mean, unlike brightness, sees a yellow pen as well as a blue one.
+    grey = cv2.transform(pixels, np.full((1, 3), 1 / 3))
+    levels = grey[photo > 0]
+    if len(levels) and levels.mean() > np.median(levels[::4]):  # the ink is what pulls the mean from the paper
+        grey = ~grey
+    grey |= ~(photo * np.uint8(255))
+    pen, reach = (np.ones((int(share * max(grey.shape)) | 1,) * 2, np.uint8) for share in (_WIDEST_PEN, _PAPER))
+    # Closing follows the light across a scan or a photographed page.
+    darkness = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, reach)
+    threshold = max(_FAINTEST, int(darkness.max())) * 0.35
+    ink = (darkness > threshold).view(np.uint8)
+    if not is_sketch:
+        broad = np.count_nonzero(cv2.morphologyEx(darkness, cv2.MORPH_OPEN, pen) > threshold / 3)
+        if darkness.max() < _FAINTEST or broad > 0.15 * np.count_nonzero(ink):
+            return None
+    return main_pieces(ink, len(pen) // 2, share=0.03)  # without specks

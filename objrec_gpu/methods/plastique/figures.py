@@ -1,0 +1,87 @@
+"""From pictures to the figure of the one object in each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from objrec_gpu.core.devices import Runtime
+from objrec_gpu.core.features import Array
+from objrec_gpu.images.picture import Picture
+from objrec_gpu.methods.plastique import backdrop
+from objrec_gpu.methods.plastique.config import FigureConfig
+from objrec_gpu.methods.plastique.curves import Curves
+from objrec_gpu.methods.plastique.drawings import find_ink
+from objrec_gpu.methods.plastique.edges import Edges, find_edges
+from objrec_gpu.methods.plastique.masks import diameter, filled, grown, main_pieces
+from objrec_gpu.methods.plastique.views import View
+
+_SMALL = 0.7  # of the view's side: a smaller object is looked at again
+_ROOM = 0.08  # of its size, around it then
+
+
+@dataclass(frozen=True)
+class Figure:
+    view: View
+    edges: Edges
+    photo: Array  # all are (h, w) masks; this one of the view without its frame
+    solid: Array  # the object, holes included
+    mask: Array  # the object
+    curves: Curves | None = None  # of all edges, if the outline was found among them
+
+
+def find_figures(pictures: Sequence[Picture], config: FigureConfig, runtime: Runtime) -> list[Figure]:
+    views = [View.of(picture, picture.region, config.side) for picture in pictures]
+    figures = _figures(views, [_photo(view) for view in views], config, runtime)
+    small = [i for i, one in enumerate(figures) if config.rescale and 0 < diameter(one.solid) < _SMALL * config.side]
+    if small:
+        closer, photos = zip(*(_closer(pictures[i], figures[i], config.side) for i in small), strict=True)
+        for i, figure in zip(small, _figures(closer, photos, config, runtime), strict=True):
+            figures[i] = figure if figure.solid.any() else figures[i]
+    return figures
+
+
+def _photo(view: View) -> Array:
+    if view.mask is None and view.strokes is None:
+        return backdrop.inside_frames(view.pixels)
+    return np.ones(view.pixels.shape[:2], np.uint8)
+
+
+def _closer(picture: Picture, figure: Figure, side: int) -> tuple[View, Array]:
+    wide, room = figure.view, _ROOM * diameter(figure.solid) * figure.view.scale
+    left, top, right, bottom = wide.box_of(figure.solid)
+    view = View.of(picture, (left - room, top - room, right + room, bottom + room), side)
+    zoom, shift = wide.scale / view.scale, (wide.origin - view.origin) / view.scale
+    to_view = np.array([[zoom, 0, shift.real], [0, zoom, shift.imag]])
+    size = view.pixels.shape[1::-1]
+    return view, cv2.warpAffine(figure.photo, to_view, size, flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _figures(views: Sequence[View], photos: Sequence[Array], config: FigureConfig, runtime: Runtime) -> list[Figure]:
+    edges = find_edges([view.pixels for view in views], config.blur, runtime)
+    return [_figure(*parts, config) for parts in zip(views, edges, photos, strict=True)]
+
+
+def _figure(view: View, edges: Edges, photo: Array, config: FigureConfig) -> Figure:
+    # The alpha of a drawing marks its strokes, not its object.
+    marked = view.pixels if view.mask is None else cv2.cvtColor(view.mask * np.uint8(255), cv2.COLOR_GRAY2RGB)
+    ink, curves = find_ink(marked, photo, view.strokes is not None and view.mask is None), None
+    if ink is None and view.mask is not None:
+        solid = filled(view.mask)
+        return Figure(view, edges, photo, solid, view.mask if config.holes else solid)
+    lines = edges.thin & photo if ink is None else ink
+    if config.outline == "cycle":
+        from objrec_gpu.methods.plastique.cycles import best_cycle  # shapely is slow to load
+
+        solid, curves = best_cycle(edges.thin & photo, view.strokes, config)
+    elif ink is None:
+        solid = backdrop.flood(view.pixels, edges.strength, photo)
+    else:
+        solid = filled(grown(ink, 1), config.gap * diameter(ink))
+    if not solid.any():
+        solid = main_pieces(filled(grown(lines, 1), config.gap * diameter(lines)), 0)
+    if not solid.any() and not photo.all() and view.mask is None:  # what looked like a frame is a plain rectangle
+        return Figure(view, edges, np.ones_like(photo), photo, photo)
+    mask = solid & ~backdrop.holes(view.pixels, solid, photo) if config.holes and ink is None else solid
+    return Figure(view, edges, photo, solid, mask, curves)

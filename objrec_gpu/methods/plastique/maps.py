@@ -1,0 +1,105 @@
+"""Polar maps of an object's contours, compared at the best turn and either way round.
+
+A map sums the strength of contours by ring, by sector, and by their direction relative to the radius, so turning
+the object only shifts it along the sectors. It is kept as its harmonics along those, where every shift is tried at
+once. There are three maps: of the outline, of the outline with its holes, and of all coarse edges on the object.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from objrec_gpu.core.devices import Runtime
+from objrec_gpu.core.features import Array
+from objrec_gpu.images.picture import shrink
+from objrec_gpu.methods.plastique.edges import gradient, stacked
+from objrec_gpu.methods.plastique.figures import Figure
+from objrec_gpu.methods.plastique.masks import grown, shrunk
+from objrec_gpu.ops.jit import compiled
+
+_MAPS, _RINGS, _DIRECTIONS, _SECTORS, _HARMONICS = 3, 3, 6, 24, 9
+SHAPE = _HARMONICS, 2, _MAPS * _RINGS, _DIRECTIONS  # the second axis: real, imaginary
+_BLUR, _SECTOR_BLUR = 1.0, 0.7  # pixels at half the resolution; sectors
+_SATURATION = 12.0  # levels for each pixel, beyond which an edge counts no more
+_REACH = 1.8  # of the rings, in root mean square radii
+_ROUNDING = 0.3  # how far an elongated object is made round, which takes up some foreshortening
+_POWER = 0.6  # on each bin, so that no long straight contour outweighs all else
+
+_PHASES = torch.outer(torch.arange(_SECTORS) * (2 * math.pi / _SECTORS), torch.arange(_HARMONICS))
+_TO_TURNS = torch.stack([_PHASES.cos(), _PHASES.sin()], 2).flatten(1)
+
+
+def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
+    """Return (B, *SHAPE) float16, each of length 1, or 0 for an empty figure."""
+    layers = [_layers(figure) for figure in figures]
+    with runtime.turn, torch.inference_mode():
+        images = stacked(layers, runtime)
+        fields = [torch.stack(gradient(part, _BLUR), 1).cpu().numpy() for part in images.split([1, 1, 3], 1)]
+    maps = np.zeros((len(figures), _MAPS, _RINGS, _DIRECTIONS, _SECTORS))
+    for i, figure in enumerate(figures):
+        near = np.pad(shrink((grown(figure.solid, 3) & shrunk(figure.photo, 4)) * np.uint8(255), 0.5), 4) / np.float32(
+            255
+        )
+        for kind, field in enumerate(fields):
+            strength, cos, sin = field[i, :, : near.shape[0], : near.shape[1]]
+            weights = strength if kind < 2 else near * strength**2 / (strength**2 + _SATURATION**2)
+            maps[i, kind] = _polar_map(weights, cos, sin)
+    softening = np.exp(-0.5 * (2 * np.pi * _SECTOR_BLUR * np.fft.rfftfreq(_SECTORS)) ** 2)
+    harmonics = np.fft.rfft(np.fft.irfft(np.fft.rfft(maps) * softening).clip(0) ** _POWER)[..., :_HARMONICS]
+    harmonics[..., 1:] *= math.sqrt(2)  # each stands for its negative too
+    harmonics /= np.sqrt(_MAPS * (abs(harmonics) ** 2).sum((2, 3, 4), keepdims=True)) + 1e-12
+    return np.moveaxis(np.stack([harmonics.real, harmonics.imag], 1), -1, 1).reshape(-1, *SHAPE).astype(np.float16)
+
+
+def likeness(ones: Tensor, others: Tensor) -> Tensor:
+    """The (A, B) correlations of two batches of maps, from 0 to 1."""
+    real, imaginary = ones.float().unbind(2)
+    # A mirror reverses the sectors, which conjugates the harmonics, and it reverses the directions.
+    real, imaginary = (
+        torch.cat([part, sign * part.flip(-1).roll(1, -1)]).flatten(2) for part, sign in ((real, 1), (imaginary, -1))
+    )
+    rows = torch.cat([torch.cat([real, imaginary], 2), torch.cat([imaginary, -real], 2)]).transpose(0, 1)
+    products = rows @ others.float().flatten(2).permute(1, 2, 0)
+    turned = _TO_TURNS.to(ones.device) @ products.view(2 * _HARMONICS, -1)
+    return turned.view(2 * _SECTORS, len(ones), len(others)).amax(0).clamp(0, 1)
+
+
+def _layers(figure: Figure) -> Array:
+    """At half the resolution, with room around them: the solid figure, the figure with holes, the colours."""
+    masks = [np.pad(shrink(mask * np.uint8(255), 0.5), 4) for mask in (figure.solid, figure.mask)]
+    pixels = figure.view.pixels
+    if figure.view.mask is not None:  # what lies behind a marked object is of no interest
+        pixels = np.where(figure.view.mask[..., None], pixels, 255)
+    return np.dstack([*masks, cv2.copyMakeBorder(shrink(pixels, 0.5), 4, 4, 4, 4, cv2.BORDER_REPLICATE)])
+
+
+@compiled
+def _polar_map(weights: Array, cos: Array, sin: Array) -> Array:
+    """Of the pixels that have weight, around their own centre and scaled by their own spread."""
+    result, total, centre, square, stretch = np.zeros((_RINGS, _DIRECTIONS, _SECTORS)), 1e-9, 0j, 0.0, 0j
+    pixels = np.argwhere(weights > 0.03 * weights.max())
+    for y, x in pixels:
+        total, centre = total + weights[y, x], centre + weights[y, x] * complex(x, y)
+    centre /= total
+    for y, x in pixels:
+        z = complex(x, y) - centre
+        square, stretch = square + weights[y, x] * (z.real**2 + z.imag**2), stretch + weights[y, x] * z * z
+    # z - squeeze * conj(z) shortens the long axis and lengthens the short one.
+    ratio = ((square + abs(stretch) + 0.1 * total) / (square - abs(stretch) + 0.1 * total)) ** (_ROUNDING / 2)
+    squeeze = (ratio - 1) / (ratio + 1) * stretch / (abs(stretch) + 1e-9)
+    radius = np.sqrt((square * (1 + abs(squeeze) ** 2) - 2 * abs(squeeze * stretch)) / total) + 1e-9
+    for y, x in pixels:
+        z, normal = complex(x, y) - centre, np.sqrt(complex(cos[y, x], sin[y, x]))
+        z, normal = z - squeeze * z.conjugate(), normal + squeeze * normal.conjugate()
+        ring = min(max(abs(z) / radius / _REACH * _RINGS - 0.5, 0.0), _RINGS - 1.001)
+        direction = (np.angle(normal * z.conjugate()) / np.pi + 1) * _DIRECTIONS
+        sector = (np.angle(z) / (2 * np.pi) + 1) * _SECTORS
+        for a, b, c in np.ndindex(2, 2, 2):
+            share = (1 - a - ring % 1) * (1 - b - direction % 1) * (1 - c - sector % 1)
+            place = int(ring) + a, (int(direction) + b) % _DIRECTIONS, (int(sector) + c) % _SECTORS
+            result[place] += weights[y, x] * abs(share)
+    return result

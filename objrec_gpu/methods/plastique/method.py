@@ -1,0 +1,112 @@
+"""Ranking by the vote of subgraphs, the likeness of contours, and the company that an image keeps."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from objrec_gpu.core.devices import Runtime
+from objrec_gpu.core.features import Array, Features, InvertedTable
+from objrec_gpu.core.results import Evidence, Instance
+from objrec_gpu.methods.confidence import Calibration
+from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.plastique.config import Config
+from objrec_gpu.methods.plastique.diffusion import diffuse
+from objrec_gpu.methods.plastique.extractor import ShapeExtractor
+from objrec_gpu.methods.plastique.keys import detail_classes
+from objrec_gpu.methods.plastique.maps import likeness
+from objrec_gpu.methods.plastique.stages import draw_stages
+from objrec_gpu.methods.plastique.stored import Shape
+from objrec_gpu.methods.plastique.voting import Ballot
+
+if TYPE_CHECKING:
+    import networkx
+
+
+@dataclass(frozen=True)
+class Gallery:
+    features: Features
+    postings: InvertedTable
+    maps: Tensor
+
+
+@dataclass(frozen=True)
+class Query:
+    shape: Shape
+    ballot: Ballot
+    maps: Tensor  # a batch of one
+
+
+class Plastique:
+    def __init__(self, config: Config, runtime: Runtime) -> None:
+        self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
+        self.extractors = {"plastique": ShapeExtractor(config.shape, runtime)}
+        self.needs_colour, self.rerank_depth = False, config.neighbourhood
+
+    def prepare(self, features: FeatureSets) -> Gallery:
+        tables = features["plastique"]
+        postings = cast(InvertedTable, tables["postings"])
+        return Gallery(tables, postings, self._runtime.tensor(tables["shapes"]["maps"]))
+
+    def queries(self, features: FeatureSets) -> list[Query | str]:
+        batch, classes = self.prepare(features), detail_classes(self._config.criteria)
+        own = batch.postings.by_image()
+        return [
+            Query(
+                Shape(batch.features, image),
+                Ballot.of(own.of_image(image, "key"), own.of_image(image, "weight"), classes),
+                batch.maps[image : image + 1],
+            )
+            if count
+            else "no shape: it shows neither an object with an outline nor strokes"
+            for image, count in enumerate(own.counts.tolist())
+        ]
+
+    def match_floor(self, query: Query) -> float:
+        return self._calibration.even_score()
+
+    def candidates(self, query: Query, gallery: Gallery) -> tuple[Array, Array]:
+        images = np.flatnonzero(gallery.postings.counts)
+        return images, self.score(query, gallery, images, 0) + 1e-5  # sums differ in their last bits with the batch
+
+    def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
+        share = self._config.contours
+        votes = self._votes(query, gallery, images) if share < 1 else 0
+        return np.asarray((1 - share) * votes + share * (self._contours(query, gallery, images) if share else 0))
+
+    def traits(self, gallery: Gallery, images: Array) -> Array:
+        return np.asarray(gallery.features["shapes"]["maps"][images])
+
+    @torch.inference_mode()
+    def rerank(self, scores: Array, traits: Array) -> Array:
+        maps = self._runtime.tensor(traits)
+        among = torch.cat([likeness(part, maps) for part in maps.split(32)])
+        return diffuse(scores, among.cpu().numpy(), self._config.neighbours)
+
+    def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
+        # From the two pictures alone: `scores` have been raised by their neighbours.
+        confidences, asked = self._calibration.confidence(self.score(query, gallery, images, 0)), query.shape.hull()
+        return [
+            Verdict(confidence, [Instance(asked, Shape(gallery.features, image).hull())])
+            for image, confidence in zip(images.tolist(), confidences.tolist(), strict=True)
+        ]
+
+    def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence:
+        images, stored = np.array([image]), Shape(gallery.features, image)
+        summary = f"{len(stored.centres())} parts; vote {self._votes(query, gallery, images)[0]:.2f}"
+        if self._config.contours:
+            summary += f", contours {self._contours(query, gallery, images)[0]:.2f}"
+        return Evidence(summary, [], draw_stages(query.shape, stored, self._config.shape.template.min_bulge))
+
+    def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
+        return Shape(features["plastique"], 0).to_networkx()
+
+    def _votes(self, query: Query, gallery: Gallery, images: Array) -> Array:
+        return np.asarray(query.ballot.similarities(gallery.postings, gallery.features["shapes"]["totals"])[images])
+
+    @torch.inference_mode()
+    def _contours(self, query: Query, gallery: Gallery, images: Array) -> Array:
+        chosen = gallery.maps.index_select(0, self._runtime.tensor(images))
+        return np.asarray(likeness(query.maps, chosen)[0].cpu(), np.float64)

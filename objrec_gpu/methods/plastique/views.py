@@ -1,0 +1,57 @@
+"""A part of a picture at the resolution at which shapes are found."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.images.picture import Box, Picture, shrink
+from objrec_gpu.methods.plastique.rings import points_of
+
+_MARGIN = 0.04  # around the box, so that some backdrop shows
+
+
+@dataclass(frozen=True)
+class View:
+    pixels: Array  # (h, w, 3) uint8
+    mask: Array | None  # (h, w) uint8, 1 on the object, if the user marked it
+    strokes: list[Array] | None  # of a vector sketch, in the view's pixels
+    origin: complex  # of the view, in the full-size picture
+    scale: float  # full-size pixels for each of the view's
+
+    @classmethod
+    def of(cls, picture: Picture, box: Box, side: int) -> "View":
+        """Show a box, which is in full-size pixels, with its longer side at `side`."""
+        height, width = picture.pixels.shape[:2]
+        to_full, margin = max(picture.width, picture.height) / max(width, height), _MARGIN * _longer_side(box)
+        left = min(max(0, int((box[0] - margin) / to_full)), width - 1)
+        top = min(max(0, int((box[1] - margin) / to_full)), height - 1)
+        right, bottom = (
+            max(left + 1, round((box[2] + margin) / to_full)),
+            max(top + 1, round((box[3] + margin) / to_full)),
+        )
+        pixels = picture.pixels[top:bottom, left:right]
+        zoom = side / max(pixels.shape[:2])
+        origin, scale = complex(left, top) * to_full, to_full / zoom
+        mask = (
+            None if picture.mask is None else (_zoomed(picture.mask[top:bottom, left:right], zoom) > 96).view(np.uint8)
+        )
+        strokes = picture.strokes and [(points_of(stroke) - origin) / scale for stroke in picture.strokes]
+        return cls(_zoomed(pixels, zoom), None if mask is None or mask.all() else mask, strokes, origin, scale)
+
+    def box_of(self, mask: Array) -> Box:
+        """The extent of a mask of the view, in full-size pixels."""
+        x, y, width, height = (self.scale * value for value in cv2.boundingRect(mask))
+        left, top = self.origin.real + x, self.origin.imag + y
+        return left, top, left + width, top + height
+
+
+def _longer_side(box: Box) -> float:
+    return max(box[2] - box[0], box[3] - box[1])
+
+
+def _zoomed(image: Array, zoom: float) -> Array:
+    if zoom <= 1:
+        return shrink(image, zoom)
+    return cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
