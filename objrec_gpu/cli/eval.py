@@ -19,7 +19,7 @@ from objrec_gpu.cli.jobs import Job, Outcome, Work, hydra_settings, record_run, 
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import flatten, key_of, load_settings
 from objrec_gpu.evaluation.settings import RENDERED_SETS, EvalSettings
-from objrec_gpu.evaluation.tables import COLUMNS, describe_figures
+from objrec_gpu.evaluation.tables import COLUMNS, describe_figures, objective_key
 from objrec_gpu.images.find import require_existing
 from objrec_gpu.report.text import aligned, printable, write_csv, write_jsonl
 
@@ -68,7 +68,8 @@ def _evaluate(path: str | None, job: Job) -> float:
             print(printable(title), *(f"  {row}" for row in rows), "", sep="\n", file=job.out)
     if job.number is None:
         log.info("Report: %s", folder / "report.html")
-    value: float | None = next((line[settings.objective] for line in lines if settings.objective in line), None)
+    objective = objective_key(settings.objective, lines[0])
+    value: float | None = next((line[objective] for line in lines if objective in line), None)
     if value is None:
         raise UsageError(f"objective={settings.objective} is not among the figures of this data set and experiment.")
     return value
@@ -110,15 +111,16 @@ def _sweep(call: Call, work: Work, sets: str) -> None:
     if keys.get("hydra/sweeper", "").endswith("=optuna") and "hydra.sweeper.direction" not in keys:
         call.overrides.append("hydra.sweeper.direction=maximize")  # it minimises unless it is told
     folder, outcomes = sweep(call, work, None, _CONFIG)
-    finished = [
-        Finished(one.number, _values(one, sets), Path(one.folder), read_findings(Path(one.folder)))
-        for one in outcomes
-        if not one.error
-    ]
-    if finished:
-        first = OmegaConf.load(finished[0].folder / ".hydra" / "config.yaml")
-        table = compare(finished, first.objective, folder, first.plots)
-        print("", *aligned(table), "", sep="\n", file=sys.stderr)
+    jobs = []
+    for outcome in outcomes:
+        findings = {} if outcome.error else read_findings(Path(outcome.folder))
+        jobs.append(Finished(outcome.number, _values(outcome, sets), Path(outcome.folder), findings, outcome.error))
+    if jobs:
+        configs = (OmegaConf.load(job.folder / ".hydra" / "config.yaml") for job in jobs if not job.error)
+        first = next(configs, EvalSettings)
+        table = compare(jobs, first.objective, folder, first.plots)
+        if table[1:]:
+            print("", *aligned(table), "", sep="\n", file=sys.stderr)
         log.info("Report: %s", folder / "report.html")
     require_success(outcomes)
 

@@ -121,7 +121,12 @@ def _explain(error: BaseException) -> str:
         return first_line
     if isinstance(cause, ConfigAttributeError | ConfigKeyError) and dataclasses.is_dataclass(cause.object_type):
         known = [field.name for field in dataclasses.fields(cause.object_type)]
-        close = difflib.get_close_matches(str(cause.key), known, n=1)
+        key = str(cause.key)
+        # Two swapped letters leave a short word, such as top, below any cutoff that keeps unrelated words out.
+        close = difflib.get_close_matches(key, known, cutoff=0.75) or [
+            name for name in known if sorted(name) == sorted(key)
+        ]
         hint = f"Did you mean {close[0]}?" if close else f"Known there: {', '.join(known)}."
-        return f"{cause.full_key} is not a setting. {hint}"
+        method = cause.object_type.__module__.partition(f"{methods.__name__}.")[2].partition(".")[0]
+        return f"{cause.full_key} is not a setting{method and f' of the method {method}'}. {hint}"
     return f"{cause.full_key}: {str(cause).splitlines()[0].rstrip('.')}."

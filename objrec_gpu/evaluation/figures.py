@@ -26,6 +26,7 @@ class Findings:
 
     figures: Row
     tables: dict[str, list[Row]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # about the whole data set, so the same for each kind
 
 
 def summarise(trials: Sequence[Trial], stored_labels: Counter[str], withheld: Collection[str]) -> Findings:
@@ -46,6 +47,10 @@ def summarise(trials: Sequence[Trial], stored_labels: Counter[str], withheld: Co
     return findings
 
 
+def warnings_of(findings: Iterable[Findings]) -> list[str]:
+    return list(dict.fromkeys(warning for found in findings for warning in found.warnings))
+
+
 def percent(values: Iterable[float]) -> float:
     return round(100 * float(np.mean(list(values))), 2)
 
@@ -60,12 +65,15 @@ def _rates(placings: Sequence[Placing]) -> dict[str, list[float]]:
 
 def _recognition(findings: Findings, trials: Sequence[Trial], stored: int) -> None:
     labels = [trial.sample.label for trial in trials]
-    for name, values in _rates([trial.placing for trial in trials]).items():
-        low, high = metrics.interval(np.array(values, float), labels)
-        findings.figures |= {name: percent(values), f"{name}_low": percent([low]), f"{name}_high": percent([high])}
+
+    def add(suffix: str, placings: Sequence[Placing]) -> None:
+        for rate, values in _rates(placings).items():
+            name, (low, high) = rate + suffix, metrics.interval(np.array(values, float), labels)
+            findings.figures |= {name: percent(values), f"{name}_low": percent([low]), f"{name}_high": percent([high])}
+
+    add("", [trial.placing for trial in trials])
     if any(trial.left_out for trial in trials):
-        rates = _rates([trial.left_out or trial.placing for trial in trials])
-        findings.figures |= {f"{name}_left_out": percent(values) for name, values in rates.items()}
+        add("_left_out", [trial.left_out or trial.placing for trial in trials])
         findings.figures["hits_in_top4"] = round(float(np.mean([trial.placing.in_top4 for trial in trials])), 3)
     ranks = np.array([(trial.left_out or trial.placing).rank for trial in trials])
     findings.tables["ranks"] = [

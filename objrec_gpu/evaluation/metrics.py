@@ -38,11 +38,14 @@ def interval(values: Array, groups: Sequence[str]) -> tuple[float, float]:
 
     Views of one object succeed and fail together, so they are worth fewer than their number. This is Wilson's
     interval at the effective sample size that the variance between groups gives (Kish's design effect).
+    With no failure, or no success, nothing shows how alike the views are, so each group counts once.
     """
     mean, size = float(values.mean()), float(len(values))
     residuals = np.bincount(np.unique(groups, return_inverse=True)[1], values - mean)
     variance = (residuals**2).sum() / size**2 * len(residuals) / max(1, len(residuals) - 1)
-    if variance > 1e-12:
+    if mean in (0, 1):
+        size = len(residuals)
+    elif variance > 1e-12:
         size = min(size, mean * (1 - mean) / variance)
     centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
     half = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)

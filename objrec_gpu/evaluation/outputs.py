@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from objrec_gpu.core.errors import ImageError
-from objrec_gpu.core.results import Polygon, Preview, Result
+from objrec_gpu.core.results import Evidence, Hit, Polygon, Preview, Result
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.evaluation.datasets.dataset import Dataset
-from objrec_gpu.evaluation.figures import Findings
+from objrec_gpu.evaluation.figures import Findings, warnings_of
 from objrec_gpu.evaluation.plots import CHARTS, MOST_CURVES, Plots
 from objrec_gpu.evaluation.settings import EvalSettings
 from objrec_gpu.evaluation.tables import Row, describe_figures, save_csv
 from objrec_gpu.evaluation.trials import Examiner, Trial
 from objrec_gpu.images.decode import load
+from objrec_gpu.images.picture import Picture
 from objrec_gpu.report.html import write_page
 
 _CONFUSIONS, _FAILURES, _MISPLACED = 6, 12, 4  # drawn in the report
@@ -58,6 +59,7 @@ def write_outputs(
         "evaluation.html",
         title=title,
         note=dataset.note,
+        warnings=warnings_of(findings.values()),
         sections=sections,
         plots=plots.pictures,
     )
@@ -95,7 +97,7 @@ def _plot(plots: Plots, kind: str, title: str, found: Findings) -> None:
 def _choose_examples(trials: Sequence[Trial], found: Findings, dataset: Dataset) -> dict[str, list[tuple[Trial, str]]]:
     """Pick the trials worth looking at, each with what is wrong with it."""
     known = [trial for trial in trials if trial.sample.label not in dataset.withheld]
-    wrong = [trial for trial in known if trial.best and not trial.is_right]
+    wrong = [trial for trial in known if not trial.error and not trial.is_right]
     wrong.sort(key=lambda trial: -(trial.left_out or trial.placing).rank)
     confused = []
     for row in found.tables["confusions"][:_CONFUSIONS]:
@@ -144,5 +146,11 @@ def _example(trial: Trial, remark: str, examiner: Examiner, pipeline: Pipeline) 
     (query,) = pipeline.queries([picture])
     answers = dict.fromkeys(answer for answer in (trial.best, trial.own) if answer)
     hits = [examiner.hit(query, answer, explain=True) for answer in answers]
-    preview = Preview(picture.jpeg(_PREVIEW_SIDE).tobytes(), picture.width, picture.height)
-    return Example(Result(path, hits, preview=preview), remark, trial.sample.polygon)
+    if not trial.own and not trial.error and (missed := examiner.another_of_its_label(trial.sample)):
+        evidence, preview = Evidence("stored, but not returned", []), _preview(load(missed, pipeline.side))
+        hits.append(Hit(missed, trial.sample.label, -math.inf, False, 0.0, [], evidence, preview))
+    return Example(Result(path, hits, preview=_preview(picture)), remark, trial.sample.polygon)
+
+
+def _preview(picture: Picture) -> Preview:
+    return Preview(picture.jpeg(_PREVIEW_SIDE).tobytes(), picture.width, picture.height)

@@ -15,7 +15,7 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.evaluation.datasets.dataset import KINDS, Dataset
 from objrec_gpu.evaluation.datasets.loading import load_dataset, select
 from objrec_gpu.evaluation.features import extracted
-from objrec_gpu.evaluation.figures import Findings, summarise
+from objrec_gpu.evaluation.figures import Findings, summarise, warnings_of
 from objrec_gpu.evaluation.fingerprints import digest, file_stamps, versions
 from objrec_gpu.evaluation.settings import EvalSettings
 from objrec_gpu.evaluation.trials import Examiner
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 METRICS = "metrics.json"
 _NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait")  # on the files of a run
+_NAMED = 5  # labels in a warning
 
 
 def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
@@ -37,6 +38,7 @@ def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
         finished = cache / "jobs" / digest(versions(), config, samples, file_stamps(one.path for one in samples))
         if finished.exists():
             log.info("Reusing the results of an earlier run with the same config, data and code.")
+            _warn(warnings_of(read_findings(finished).values()))
         else:
             finished.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=finished.parent) as scratch:
@@ -56,17 +58,16 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     from objrec_gpu.evaluation.outputs import write_outputs  # matplotlib is slow to load, and a reused run needs none
 
     stored = extracted(dataset.stored, settings, cache)
-    for path, reason in stored.skipped.items():
-        log.warning("%s is left out of the index: %s.", path, reason)
+    labels = Counter(sample.label for sample in dataset.stored if sample.path not in stored.skipped)
+    warnings = [f"{path} is left out of the index: {reason}." for path, reason in stored.skipped.items()]
+    if absent := sorted({sample.label for sample in dataset.queries} - labels.keys() - dataset.withheld):
+        others = f" and {len(absent) - _NAMED:,} more" if len(absent) > _NAMED else ""
+        warnings.append(f"Queries of {', '.join(absent[:_NAMED])}{others} have no stored image. They count as misses.")
+    _warn(warnings)
     asked = extracted(dataset.queries, settings, cache)
     examiner = Examiner(dataset, stored.images, settings.workers)
     trials, search_seconds = examiner.run(asked.images, asked.skipped)
 
-    labels = Counter(sample.label for sample in dataset.stored if sample.path not in stored.skipped)
-    if absent := sorted({sample.label for sample in dataset.queries} - labels.keys() - dataset.withheld):
-        log.warning(
-            "%d labels of queries, such as %s, have no stored image. They count as misses.", len(absent), absent[0]
-        )
     findings = {}
     for kind in KINDS:
         found = summarise([trial for trial in trials if trial.sample.role == kind], labels, dataset.withheld)
@@ -76,11 +77,17 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
             times = {"index_ms": stored.seconds, "extract_ms": asked.seconds, "search_ms": search_seconds}
             found.figures = about | found.figures | {name: round(1000 * value, 3) for name, value in times.items()}
             found.figures |= {"note": dataset.note} if dataset.note else {}
+            found.warnings = warnings
             findings[kind] = found
     if not findings:
         raise UsageError("Every query is of a withheld object. Choose another experiment.seed.")
     (folder / METRICS).write_text(json.dumps({kind: vars(found) for kind, found in findings.items()}, indent=1))
     write_outputs(folder, settings, dataset, findings, trials, examiner)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 @contextmanager

@@ -52,14 +52,16 @@ class ExperimentConfig:
 class EvalSettings(Settings):
     dataset: DatasetConfig = field(default_factory=DatasetConfig)
     experiment: ExperimentConfig = field(default_factory=ExperimentConfig)
-    objective: str = "rank1"  # the figure that ranks a sweep and is returned to its sweeper; higher is better
+    # The figure that ranks a sweep and is returned to its sweeper; higher is better.
+    objective: str | None = None  # rank1_left_out where queries are stored, and rank1 elsewhere
     plots: str = "png"  # or pdf or svg, beside the png
     cache: bool = True  # reuse features and finished jobs
     cache_dir: str = "outputs/cache"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("objective", self.objective, OBJECTIVES)
+        if self.objective is not None:
+            require_choice("objective", self.objective, OBJECTIVES)
         require_choice("plots", self.plots, ("png", "pdf", "svg"))
 
 

@@ -44,8 +44,18 @@ COLUMNS = [
     *["set", "method", "kind", "experiment", "stored", "queries", *_ALSO_COUNTED],
     *(f"{rate}{end}" for rate in _RATES for end in ("", "_low", "_high")),
     *(key for key in _TITLES if key not in _RATES),
+    *(f"{rate}_left_out{end}" for rate in _RATES for end in ("_low", "_high")),
     "note",
 ]
+
+
+def left_out_key(rate: str, figures: Row) -> str:
+    """The key of a rate without the query's own image. A stored query finds itself, whatever the method is worth."""
+    return f"{rate}_left_out" if f"{rate}_left_out" in figures else rate
+
+
+def objective_key(named: str | None, figures: Row) -> str:
+    return named or left_out_key("rank1", figures)
 
 
 def describe_figures(figures: Row) -> list[list[str]]:

@@ -114,6 +114,11 @@ class Examiner:
     def hit(self, query: Any, answer: Answer, explain: bool = False) -> Hit:
         return replace(self.stored.hit(query, answer.image, answer.score, explain), label=answer.label)
 
+    def another_of_its_label(self, sample: Sample) -> str | None:
+        """The path of a stored image of the sample's object, other than the sample."""
+        paths = (self.stored.paths[image] for image in np.flatnonzero(self._labels == sample.label))
+        return next((path for path in paths if path != sample.path), None)
+
     def _answer(self, scores: Array) -> Answer | None:
         image = int(scores.argmax())
         if scores[image] == -math.inf:

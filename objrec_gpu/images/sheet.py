@@ -14,6 +14,8 @@ from objrec_gpu.core.errors import UsageError
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # how far down the header may stand
+# Control characters, which a spreadsheet does not show. Tabs and line breaks it does.
+_INVISIBLE = dict.fromkeys(code for code in [*range(0x20), *range(0x7F, 0xA0)] if chr(code) not in "\t\n\r")
 
 
 class NoSuchFileError(UsageError):
@@ -88,6 +90,8 @@ def _row(path: str, number: int, header: list[str], cells: list[str], required: 
     row = Row(path, number, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False)))
     if any(cells[len(header) :]):
         raise row.refuse("it has more cells than the header. Put text that holds the delimiter in double quotes")
+    for name in row.cells.keys() - {"path"}:  # a file's name may hold them
+        row.cells[name] = row.cells[name].translate(_INVISIBLE).strip()
     if "label" in row.cells:  # labels that look the same are the same
         row.cells["label"] = unicodedata.normalize("NFC", row.cells["label"]).replace("\N{NO-BREAK SPACE}", " ")
     if missing := [name for name in required if not row.cells[name]]:

@@ -36,6 +36,7 @@ def manifest(content):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("Thé", "Thé \0", 1).replace(",B,", ",\x7fB\x1a,"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("/", "\\").replace("query", "Queries").replace(",B,", ",b,").replace(",A,", ",A,N/A"),
         "Trial 4\n\n" + CLEAN.replace("-9.5", "350.5°") + ",,,,,\n",
@@ -56,6 +57,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(content):
     [
         ("q/2.png,a,query", "there is no file q/2.png"),
         ("q/1.png,,query", "the label is empty"),
+        ("q/1.png,\0,query", "the label is empty"),
         ("q/1.png,a,qeury", "the role is qeury"),
         ("q/1.png,a,query,left", "the angle is left"),
         ("q/1.png,a,query,720", "the angle is 720"),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from objrec_gpu.engine.exhaustive import Exhaustive
 from objrec_gpu.evaluation.fingerprints import versions
 
 
@@ -103,6 +105,29 @@ def test_a_run_leaves_its_figures_plots_and_failures_with_names_as_text(objrec, 
     page = Path("run/report.html").read_text("utf-8")
     assert all(text in page for text in ("Most confused pairs", "Worst failures", "image/png", "image/jpeg"))
     assert "=&lt;b&gt;" in page and "=<b>" not in page
+
+
+def test_warnings_about_the_data_stay_with_the_run(objrec, shop):
+    shutil.copytree(shop, "set")
+    Path("set/models/thing0/broken.png").write_bytes(b"no image")
+    Path("set/queries/thing1").rename("set/queries/stray")
+    for folder, more in {"first": [], "reused": [], "same_features": ["experiment.seed=1"]}.items():
+        _, messages = objrec("eval", "set", "method=histogram", f"hydra.run.dir={folder}", *more)
+        assert ("Reusing" in messages) == (folder == "reused")
+        for text in (messages, *(Path(folder, name).read_text("utf-8") for name in ("metrics.json", "report.html"))):
+            assert text.count("broken.png is left out") == text.count("stray have no stored image") == 1
+
+
+def test_a_failure_shows_the_true_object_even_if_it_was_not_returned(objrec, shop, monkeypatch):
+    scores = Exhaustive.scores
+
+    def without_thing0(self, *arguments):
+        return np.where(["thing0" in path for path in self.paths], -np.inf, scores(self, *arguments))
+
+    monkeypatch.setattr(Exhaustive, "scores", without_thing0)
+    objrec("eval", shop, "method=histogram", "hydra.run.dir=run")
+    card = Path("run/report.html").read_text("utf-8").split("thing0 was not found")[1].split("</section>")[0]
+    assert re.search(r'title="[^"]*models.thing0[^"]*">\s*<svg class="picture"', card)
 
 
 def test_the_recorded_command_repeats_the_run(objrec, shop):

@@ -46,8 +46,12 @@ def test_copies_of_a_query_do_not_narrow_the_interval():
     assert metrics.interval(np.tile(values, 9), groups * 9) == pytest.approx(metrics.interval(values, groups))
 
 
-def test_no_failure_still_leaves_doubt():
-    assert metrics.interval(np.ones(20), ["a"] * 20) == pytest.approx((0.8389, 1), abs=1e-4)
+@pytest.mark.parametrize("views", [1, 10])
+def test_without_a_failure_or_a_success_each_label_counts_once(views):
+    labels = list("abcdef") * views
+    # Wilson's lower bound for n of n is n / (n + 1.96²).
+    assert metrics.interval(np.ones(len(labels)), labels) == pytest.approx((0.6097, 1), abs=1e-4)
+    assert metrics.interval(np.zeros(len(labels)), labels) == pytest.approx((0, 0.3903), abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from omegaconf import OmegaConf
 
 from objrec_gpu.cli.main import main
 from objrec_gpu.evaluation import features, run
+from objrec_gpu.evaluation.comparison import Finished, compare
+from objrec_gpu.evaluation.figures import Findings
 
 
-def ranked(folder="sweep"):
-    with Path(folder, "sweep.csv").open(newline="") as file:
+def ranked(name="sweep.csv"):
+    with Path("sweep", name).open(newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -53,8 +55,49 @@ def test_a_job_is_reused_only_while_config_data_and_code_are_unchanged(objrec, s
 
 def test_a_failing_job_is_listed_and_stops_no_other(objrec, shop):
     lines, messages = objrec("eval", shop, "-m", "method.falloff=1,-5,2", "hydra.sweep.dir=sweep", code=1)
-    assert len(lines) == len(ranked()) == 2
+    *done, failed = ranked()
+    assert len(lines) == len(done) == 2 and not any(row["error"] for row in done)
+    assert (failed["job"], failed["place"]) == ("1", "") and "falloff=-5" in failed["error"]
+    assert failed["error"] in Path("sweep/report.html").read_text("utf-8")
     assert "Job 1 (method.falloff=-5" in messages and "1 of 3 jobs failed" in messages
+
+
+@pytest.mark.parametrize(("objective", "order"), [(None, "210"), ("rank1", "021")])
+def test_stored_queries_rank_jobs_left_out_and_ties_go_to_the_higher_map(tmp_path, objective, order):
+    jobs = []
+    for number, (rank1, precision) in enumerate([(50, 90), (75, 60), (75, 70)]):
+        figures = {"set": "", "rank1": 100, "map": 99 - number, "rank1_left_out": rank1, "map_left_out": precision}
+        jobs.append(Finished(number, {}, tmp_path, {"images": Findings(figures)}, None))
+    header, *rows = compare(jobs, objective, tmp_path, "png")
+    assert "".join(row[1] for row in rows) == order and {"rank1_left_out", "map_left_out"} <= set(header)
+
+
+def test_curves_are_tabled_side_by_side(objrec, shop):
+    for role, angles in {"models": {"front": 0}, "queries": {"120": 10, "30": 350}}.items():
+        for number in range(3):
+            (folder := Path("set", role, f"thing{number}")).mkdir(parents=True)
+            for view, angle in angles.items():
+                shutil.copy(shop / role / folder.name / f"{view}.png", folder / f"obj{number}__{angle}.png")
+    objrec("eval", "set", "-m", "method=mns,histogram", "hydra.sweep.dir=sweep")
+    rows = ranked("queries_angles.csv")
+    assert [float(row["angle"]) for row in rows] == [-10, 10] and ranked("queries_ranks.csv")
+    for job, method in enumerate(["mns", "histogram"]):
+        own = ranked(f"{job}/queries_angles.csv")
+        for rate in ("rank1", "top3"):
+            assert [row[f"{rate}: method={method}"] for row in rows] == [row[rate] for row in own]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["method=arg", "experiment=invariants"],
+        ["-m", "method=mns,arg", "method.max_distance=0.2"],
+        ["method=arg", "method.graph.radius=9"],
+    ],
+)
+def test_a_setting_that_a_method_lacks_is_refused_in_its_name(objrec, shop, arguments):
+    _, messages = objrec("eval", shop, *arguments, code=2)
+    assert "is not a setting of the method arg." in messages and "Did you mean" not in messages
 
 
 def test_several_sets_are_a_sweep_with_one_csv_header(shop, capsys):
@@ -94,8 +137,17 @@ def test_optuna_maximises_the_objective(objrec, shop):
     assert best.best_params["method.max_distance"] == pytest.approx(float(ranked()[0]["method.max_distance"]))
 
 
+def test_optuna_is_fed_the_left_out_figure_where_queries_are_stored(objrec, shop):
+    search = "method.max_distance=interval(0.2,0.4)", "hydra.sweeper.n_trials=2"
+    lines, _ = objrec("eval", shop / "queries", "-m", *search, *OPTUNA)
+    best = OmegaConf.load("sweep/optimization_results.yaml").best_value
+    assert best == max(line["rank1_left_out"] for line in lines) < lines[0]["rank1"]
+
+
 def test_an_optuna_sweep_without_a_success_lists_its_failures(objrec, shop):
     _, messages = objrec(
         "eval", shop, "-m", "method.falloff=interval(-2,-1)", "hydra.sweeper.n_trials=2", *OPTUNA, code=1
     )
     assert "2 of 2 jobs failed" in messages
+    assert [bool(row["error"]) for row in ranked()] == [True, True]
+    assert "Failed jobs" in Path("sweep/report.html").read_text("utf-8")
