@@ -125,7 +125,7 @@ def _corner_error(index: Index, label: str, model: View, view: View) -> float:
     if best.label != label or not best.instances or model.front is None or view.front is None:
         return 1.0
     (found,) = best.instances
-    to_view = cv2.getPerspectiveTransform(*(np.array(side, np.float32) for side in (found.in_image, found.in_query)))
+    to_view = cv2.getPerspectiveTransform(np.array(found.in_image, np.float32), np.array(found.in_query, np.float32))
     misses = cv2.perspectiveTransform(model.front[None], to_view)[0] - view.front
     return float(np.linalg.norm(misses, axis=1).mean() / np.linalg.norm(view.front[2] - view.front[0]))
 

@@ -186,7 +186,7 @@ def kernels(options: Namespace) -> Table:
         extraction, bounds, scores = best_rates(
             {
                 "extraction": (len(batch), partial(method.extractors["mns"].extract, batch)),
-                "bounds": (1, partial(method.candidates, query, gallery)),
+                "bounds": (1, partial(method.candidates, query, gallery, np.arange(stored))),
                 "scores": (1, partial(method.score, query, gallery, np.arange(100), 0.0)),
             }
         ).values()

@@ -27,11 +27,12 @@ def best_hits(folder: Path, settings: Settings, cache: Path) -> Array:
     dataset = load_dataset(DatasetConfig(str(folder)), cache)
     label_of = {sample.path: sample.label for sample in (*dataset.stored, *dataset.queries)}
     stored = extracted(dataset.stored, settings, cache).images
-    labels, rows = np.array([label_of[path] for path in stored.paths]), []
+    labels, paths, rows = np.array([label_of[path] for path in stored.paths]), np.array(stored.paths), []
     for queries in extracted(dataset.queries, settings, cache).images.as_queries():
         for path, query in queries.items():
             if not isinstance(query, str):
                 scores, own = stored.scores(query).clip(1e-3), labels == label_of[path]
+                scores[paths == path] = 1e-3  # a stored query is not its own best hit
                 chance = getattr(query, "chance", 0.0)
                 rows.append([math.log(scores.max()), chance, own[scores.argmax()], 1 / len(dataset.queries)])
                 rows.append([math.log(scores[~own].max()), chance, False, _STRANGER_WEIGHT / len(dataset.queries)])
@@ -40,7 +41,7 @@ def best_hits(folder: Path, settings: Settings, cache: Path) -> Array:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", type=Path, nargs="+", help="folders with models/ and queries/")
+    parser.add_argument("sets", type=Path, nargs="+", help="as for objrec eval")
     parser.add_argument("--overrides", nargs="*", default=[], help="such as method.invariant=5d")
     options = parser.parse_args()
     settings = load_settings(options.overrides)

@@ -15,3 +15,5 @@ shape:
 criteria: [1, 2]
 contours: 0
 neighbourhood: 0
+# This score does not tell right from wrong across queries, so only a near copy counts as a match.
+calibration: [0.8, 0, 20]

@@ -6,3 +6,4 @@ defaults:
 name: plastique_vote
 contours: 0
 neighbourhood: 0
+calibration: [0.245, 0.04, 6.4]

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 _METHOD = """\
-  method=mns            or arg, histogram, mns_published, arg_published; an index defaults to its own
+  method=mns            or arg, plastique, histogram, or a preset such as mns_published; an index has its own
   method.KEY=VALUE      a setting of the method, such as method.invariant=5d
   device=auto           or cpu, cuda, cuda:N
   kernels=auto          or torch for plain tensor ops, or triton
@@ -58,8 +58,8 @@ features that the method lacks and rebuilds damaged shards.""",
     "info": Command("info INDEX", "Say what an index holds", "  format=table          or jsonl, csv"),
     "graph": Command(
         "graph INDEX IMAGE",
-        "Print the region graph of an image as GraphML",
-        "  method=arg            if it is not the index's own",
+        "Print the graph of an image's regions or parts as GraphML",
+        "  method=arg            or plastique, if it is not the index's own",
     ),
     "eval": Command(
         "eval SET",
@@ -68,7 +68,7 @@ features that the method lacks and rebuilds damaged shards.""",
   SET                   a folder with models/ and queries/ or with images/, a CSV manifest, COIL-100, UKBench,
                         or the word rendered or solids; several make a sweep
   experiment=NAME       recognition, soil_1, soil_2, lighting, invariants, precision_recall, open_set, localisation
-  objective=rank1       the figure that ranks a sweep
+  objective=rank1       the figure that ranks a sweep; rank1_left_out where the queries are stored
   cache=false           reuse neither features nor finished jobs
   format=table          or jsonl, csv
 {_METHOD}""",

@@ -46,6 +46,7 @@ class Stage:
     name: str
     query: Preview
     image: Preview
+    is_main: bool = True  # the one to show where there is room for no more
 
 
 @dataclass(frozen=True)

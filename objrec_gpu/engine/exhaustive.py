@@ -52,9 +52,9 @@ class Exhaustive:
         """
         scores = np.full(len(self.paths), -math.inf)
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
-            rows, bounds = self._method.candidates(query, self._index.searcher.load(segment).gallery)
-            living = numbers[rows] >= 0
-            scores[numbers[rows[living]]] = bounds[living]
+            gallery = self._index.searcher.load(segment).gallery
+            rows, bounds = self._method.candidates(query, gallery, np.flatnonzero(numbers >= 0))
+            scores[numbers[rows]] = bounds
         floor, returned = -math.inf, scores > -math.inf
         depth = rerank_depth(self._method)
         exact = returned & (False if wanted is None or depth else wanted)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def graph_of(image: Any, index: Path, pipeline: Pipeline) -> "networkx.DiGraph[int]":
     """The stored graph, if the index has one for this path; otherwise the image is read."""
     if not isinstance(pipeline.method, BuildsGraphs):
-        raise UsageError(f"method={pipeline.name} builds no graphs. Use method=arg.")
+        raise UsageError(f"method={pipeline.name} builds no graphs. Use method=arg or method=plastique.")
     keys, features = list(pipeline.feature_sets), None
     if is_path(image):
         features = on_one_version(index, lambda manifest: _stored(canonical(os.fspath(image)), index, manifest, keys))

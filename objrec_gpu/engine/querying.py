@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from objrec_gpu.core.errors import ImageError
-from objrec_gpu.core.results import Preview, Result
+from objrec_gpu.core.results import Hit, Preview, Result
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.search import Searcher, Wish
 from objrec_gpu.engine.sources import as_list, image_files, is_path
@@ -53,7 +53,7 @@ def answer(
                 query=name,
                 hits=hits.get(number, []),
                 error=errors.get(number),
-                warnings=_warnings(pictures[number], pipeline) if number in hits else [],
+                warnings=_warnings(pictures[number], hits[number], wish, pipeline) if number in hits else [],
                 preview=_preview(pictures[number]) if wish.explain and number in pictures else None,
             )
             for number, (name, _) in enumerate(batch)
@@ -64,10 +64,13 @@ def answer(
         yield from results
 
 
-def _warnings(picture: Picture, pipeline: Pipeline) -> list[str]:
+def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline) -> list[str]:
+    warnings = []
     if pipeline.method.needs_colour and picture.is_grey:
-        return [f"the query is grey, and method={pipeline.name} recognises by colour"]
-    return []
+        warnings.append(f"the query is grey, and method={pipeline.name} recognises by colour")
+    if not hits and isinstance(wish.top, int):
+        warnings.append(f"method={pipeline.name} found nothing that the query shares with any stored image")
+    return warnings
 
 
 def _preview(picture: Picture) -> Preview:

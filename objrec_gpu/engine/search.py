@@ -125,9 +125,9 @@ class Searcher:
 
     def _rank(self, query: Any, rankings: list[Ranking], segment: int, loaded: Loaded) -> None:
         """Score images in order of their bound, until no bound reaches the floor of any ranking."""
-        rows, bounds = self._method.candidates(query, loaded.gallery)
+        rows, bounds = self._method.candidates(query, loaded.gallery, np.flatnonzero(loaded.catalogue.alive))
         floor = min(ranking.floor for ranking in rankings)
-        waiting = np.flatnonzero(loaded.catalogue.alive[rows] & (bounds >= floor))
+        waiting = np.flatnonzero(bounds >= floor)
         waiting = waiting[np.argsort(-bounds[waiting])]
         count = max(_FIRST_ROUND, *(ranking.size or len(waiting) for ranking in rankings))
         while len(waiting):

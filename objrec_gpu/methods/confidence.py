@@ -14,7 +14,8 @@ class Calibration(NamedTuple):
     """A logistic curve in the logarithm of the score, fitted by scripts/fit_confidence.py.
 
     Some queries score well by chance, and so must score more. A method's `chance` says how much a query is of
-    that kind: for MNS it is the greyness, and for ARG the logarithm of the number of regions.
+    that kind: for MNS it is the greyness, for ARG the logarithm of the number of regions, and for PLASTIQUE -1 if
+    it is a drawing.
     """
 
     match_score: float  # that is an even bet at a chance of 0

@@ -71,8 +71,8 @@ class Method(Protocol[Query, Gallery]):
     def prepare(self, features: FeatureSets) -> Gallery:
         """Do, once, the work on stored images that no query affects."""
 
-    def candidates(self, query: Query, gallery: Gallery) -> tuple[Array, Array]:
-        """Return the images worth scoring, and for each a number that its score cannot exceed."""
+    def candidates(self, query: Query, gallery: Gallery, images: Array) -> tuple[Array, Array]:
+        """Return those of the images that are worth scoring, and for each a number that its score cannot exceed."""
 
     def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
         """Return the float64 scores of some images. One that is below `floor` need only be shown to be so."""

@@ -1,6 +1,7 @@
 """Self-contained HTML pages."""
 
 import base64
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -65,6 +66,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.tests["finite"] = math.isfinite
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["css"] = lambda colour: "#{:02x}{:02x}{:02x}".format(*colour)
     templates.filters["points"] = lambda polygon: " ".join(f"{x:.1f},{y:.1f}" for x, y in polygon)

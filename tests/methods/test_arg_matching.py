@@ -212,7 +212,7 @@ def test_no_tensor_is_made_on_the_default_device_instead_of_the_chosen_one():
 
     def answers():
         query, gallery = driver.query(seen(mosaic(0))), driver.gallery(stored)
-        images, scores = driver.method.candidates(query, gallery)
+        images, scores = driver.method.candidates(query, gallery, np.arange(3))
         graph = driver.method.graph({"arg": driver.extract(stored[:1])})
         return driver.method.verify(query, gallery, images, scores), dict(graph.edges)
 
@@ -232,9 +232,9 @@ def test_shortlist_finds_the_right_model_among_many_and_relaxes_few():
     gallery = driver.gallery([FLAT, *map(mosaic, range(1, 70))])
     for own in (3, 41, 69):
         query = driver.query(seen(mosaic(own), background=clutter()))
-        order = by_promise(query, gallery)
+        order = by_promise(query, gallery, torch.arange(70))
         assert order[0] == own and sorted(order) == list(range(70))
-        images, bounds = driver.method.candidates(query, gallery)
+        images, bounds = driver.method.candidates(query, gallery, np.arange(70))
         assert images[bounds.argmax()] == own and len(query.matchings[gallery]) <= 16
         assert np.array_equal(bounds, driver.method.score(query, gallery, images, 0))
 
@@ -243,5 +243,13 @@ def test_shortlist_grows_for_as_long_as_its_images_match():
     driver = arg("arg", "shortlist=4", "calibration=[10,0,4]")
     features = take(driver.extract([mosaic(seed) for seed in range(4)]), np.arange(60) % 4)
     query = driver.query(seen(mosaic(1)))
-    images, bounds = driver.method.candidates(query, driver.method.prepare({"arg": features}))
+    gallery = driver.method.prepare({"arg": features})
+    images, bounds = driver.method.candidates(query, gallery, np.arange(60))
     assert images[bounds >= driver.method.match_floor(query)].tolist() == list(range(1, 60, 4))
+
+
+def test_removed_images_take_no_place_on_the_shortlist():
+    driver = arg("arg", "shortlist=4", "calibration=[1000,0,4]")
+    gallery, query = driver.gallery([mosaic(1)] * 8 + [seen(mosaic(1)), mosaic(2)]), driver.query(mosaic(1))
+    assert 8 not in driver.method.candidates(query, gallery, np.arange(10))[0]
+    assert driver.method.candidates(query, gallery, np.array([8, 9]))[0][0] == 8

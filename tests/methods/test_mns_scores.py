@@ -35,7 +35,7 @@ def test_bound_is_never_below_the_score(mns, preset, stored, spatial):
     driver = mns(preset, f"spatial={spatial}")
     gallery = driver.gallery(stored)
     for query in driver.method.queries({"mns": driver.extract(stored[:-1])}):
-        images, bounds = driver.method.candidates(query, gallery)
+        images, bounds = driver.method.candidates(query, gallery, np.arange(len(stored)))
         scores = driver.method.score(query, gallery, images, 0)
         assert len(images) == len(stored) and (bounds >= scores).all()
         assert scores.min() == 0 and scores.max() == pytest.approx(1)
@@ -66,7 +66,10 @@ def test_score_depends_neither_on_the_order_nor_on_the_other_images(mns, preset,
 def test_torch_and_numba_score_exactly_the_same(mns, preset, stored):
     fused, plain = (mns(preset, "spatial=0.3", kernels=kernels) for kernels in ("auto", "torch"))
     query, gallery, images = fused.query(stored[1]), fused.gallery(stored), np.arange(len(stored))
-    for step in (lambda mns: mns.candidates(query, gallery)[1], lambda mns: mns.score(query, gallery, images, 0)):
+    for step in (
+        lambda mns: mns.candidates(query, gallery, images)[1],
+        lambda mns: mns.score(query, gallery, images, 0),
+    ):
         assert step(fused.method).tolist() == step(plain.method).tolist()
 
 
@@ -165,5 +168,5 @@ def test_grey_query_needs_a_higher_score_than_a_colourful_one(mns, paint):
 def test_gallery_of_nothing_but_blanks_scores_zero(mns, preset, paint, kernels, count):
     driver = mns(preset, kernels=kernels)
     query, gallery = driver.query(paint(0)), driver.gallery([FLAT] * count)
-    images, bounds = driver.method.candidates(query, gallery)
+    images, bounds = driver.method.candidates(query, gallery, np.arange(count))
     assert bounds.tolist() == driver.method.score(query, gallery, images, 0).tolist() == [0] * count

@@ -68,17 +68,16 @@ class Arg:
     def match_floor(self, query: Query) -> float:
         return self._calibration.even_score(query.chance)
 
-    def candidates(self, query: Query, gallery: Graphs) -> tuple[Array, Array]:
+    def candidates(self, query: Query, gallery: Graphs, images: Array) -> tuple[Array, Array]:
         """Relax the most promising images, for as long as many of them match. Their scores are their bounds."""
-        step, images = self._config.shortlist, np.arange(len(gallery.extents))
-        order = by_promise(query, gallery) if len(images) > step else images
-        scores = np.zeros(len(order))
+        step, scores = self._config.shortlist, np.zeros(len(gallery.extents))
+        order = by_promise(query, gallery, self._runtime.tensor(images)) if len(images) > step else images
         for start in range(0, len(order), step):
             batch = order[start : start + step]
             scores[batch] = self.score(query, gallery, batch, 0)
             if 4 * np.count_nonzero(scores[batch] >= self.match_floor(query)) < step:
                 break
-        return images[scores > 0], scores[scores > 0]
+        return np.flatnonzero(scores), scores[scores > 0]
 
     def score(self, query: Query, gallery: Graphs, images: Array, floor: float) -> Array:
         return np.array([matching.score for matching in self._matchings(query, gallery, images)])

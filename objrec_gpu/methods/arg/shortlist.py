@@ -12,9 +12,8 @@ _SECOND_LOOK = 24, 1 / 32  # at all regions of this many images, plus this share
 _FITS_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 28}
 
 
-def by_promise(query: Query, gallery: Graphs) -> Array:
-    """All images, the most promising first."""
-    order = torch.arange(len(gallery.extents), device=gallery.biases.device)
+def by_promise(query: Query, gallery: Graphs, order: Tensor) -> Array:
+    """Sort some images, the most promising first."""
     kept = _SECOND_LOOK[0] + int(_SECOND_LOOK[1] * len(order))
     if len(order) > 1.5 * kept:
         order = _by_votes(query, gallery, order, *_FIRST_LOOK)

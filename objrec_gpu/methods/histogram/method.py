@@ -50,8 +50,8 @@ class Histogram:
     def match_floor(self, query: Histograms) -> float:
         return _CALIBRATION.even_score()
 
-    def candidates(self, query: Histograms, gallery: Histograms) -> tuple[Array, Array]:
-        return np.arange(len(gallery.table)), _intersect(query.shares, gallery.shares)  # no bound is cheaper
+    def candidates(self, query: Histograms, gallery: Histograms, images: Array) -> tuple[Array, Array]:
+        return images, _intersect(query.shares, gallery.shares)[images]  # no bound is cheaper
 
     def score(self, query: Histograms, gallery: Histograms, images: Array, floor: float) -> Array:
         return _intersect(query.shares, gallery.shares[self._runtime.tensor(images)])

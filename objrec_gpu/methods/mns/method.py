@@ -91,10 +91,9 @@ class Mns:
     def match_floor(self, query: Signatures) -> float:
         return self._calibration.even_score(query.chance)
 
-    def candidates(self, query: Signatures, gallery: Signatures) -> tuple[Array, Array]:
-        images = np.arange(len(gallery.sizes))
+    def candidates(self, query: Signatures, gallery: Signatures, images: Array) -> tuple[Array, Array]:
         bounds = kernel(gain_bounds, self._runtime)(query.codes, gallery.codes, self._gains)
-        return images, bounds.cpu().numpy() / self._scale(query, gallery, images)
+        return images, bounds.cpu().numpy()[images] / self._scale(query, gallery, images)
 
     def score(self, query: Signatures, gallery: Signatures, images: Array, floor: float) -> Array:
         chosen = self._runtime.tensor(images)

@@ -4,23 +4,24 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.plastique.masks import disc, filled, grown, main_pieces, rim, shrunk
+from objrec_gpu.methods.plastique.masks import chosen, disc, filled, grown, main_pieces, rim, shrunk
 from objrec_gpu.ops.jit import compiled
 
 _DRY = 1e4
-_DEPTHS = 2, 5, 10, 20, 40, 70  # levels of contrast crossed, at which the shore is tried as the outline
+_DEPTHS = 2, 5, 10, 20, 40  # levels of contrast crossed, at which the shore is tried as the outline
 _SMALLEST_HOLE = 0.003  # of the object's area
+_PRINTED = 4  # the shore of the islands in a hole, over the root of its area
 
 
 def inside_frames(pixels: Array) -> Array:
     """The mask of the photograph itself, without a mount, a letterbox, or the corners left by turning it."""
-    photo = np.ones(pixels.shape[:2], np.uint8)
+    photo: Array = np.ones(pixels.shape[:2], np.uint8)
     for _ in range(2):  # a mount may have a line around it
         colours = pixels[rim(photo)]
         if not len(colours):
             break
         mount = colours[_commonness(colours, 3).argmax()].astype(float)
-        faint, clear = (photo & ~cv2.inRange(pixels, mount - slack, mount + slack) for slack in (5, 12))
+        faint, clear = (photo & (cv2.inRange(pixels, mount - slack, mount + slack) == 0) for slack in (5, 12))
         if not clear.any():
             break
         outer, inner = _hull(faint), cv2.minAreaRect(_hull(clear))
@@ -52,7 +53,7 @@ def flood(pixels: Array, strength: Array, photo: Array) -> Array:
     for depth in _DEPTHS:
         land = (depths > depth).view(np.uint8)
         if shores := cv2.findContours(land, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-            shore = max(shores, key=cv2.contourArea)
+            shore: Array = max(shores, key=cv2.contourArea)
             along = support[shore[:, 0, 1], shore[:, 0, 0]]
             own = float(np.mean(along / (along + 3 + 2 * noise))) ** 2 * cv2.contourArea(shore) ** 0.5
             if own > merit:
@@ -62,7 +63,7 @@ def flood(pixels: Array, strength: Array, photo: Array) -> Array:
 
 def holes(pixels: Array, solid: Array, photo: Array) -> Array:
     """The places within the object that look as the backdrop would there."""
-    outside = shrunk(photo, 2) & ~grown(solid, 2)
+    outside: Array = shrunk(photo, 2) & ~grown(solid, 2)
     if not outside.any():
         return outside
     seen, weight = (
@@ -79,7 +80,11 @@ def holes(pixels: Array, solid: Array, photo: Array) -> Array:
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(like, connectivity=4)
     areas, sure = boxes[:, cv2.CC_STAT_AREA], np.bincount(labels[(like > 0) & (unlike < very_like)], minlength=count)
     is_hole = (2 * sure > areas) & (areas > _SMALLEST_HOLE * np.count_nonzero(solid))
-    return np.asarray(is_hole.view(np.uint8).take(labels))
+    found = chosen(labels, is_hole)
+    # Nothing floats in a hole, so one with islands is a printed surface.
+    islands = filled(found) & ~found
+    is_hole &= np.bincount(labels[(grown(islands, 1) & found) > 0], minlength=count) < _PRINTED * np.sqrt(areas)
+    return chosen(labels, is_hole)
 
 
 def _hull(mask: Array) -> Array:

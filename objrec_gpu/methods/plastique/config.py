@@ -41,11 +41,11 @@ class PartConfig:
     """From the outline to parts."""
 
     segmentation: str = "cuts"  # at concave corners; or pairs, of facing lines and arcs
-    detail: float = 0.04  # cuts: the reach over which a corner is measured
+    detail: float = 0.05  # cuts: the reach over which a corner is measured
     turn: float = 0.9  # cuts: radians of concavity that the two ends of a cut need together
     protrusion: float = 2.0  # cuts: the boundary that a cut takes off, over its own length
     min_score: float = 0.55  # pairs: from 0 to 1
-    min_area: float = 0.015  # of the object's
+    min_area: float = 0.01  # of the object's
     max_parts: int = 12
     contact: float = 0.04  # nearer parts are linked
 
@@ -59,11 +59,11 @@ class PartConfig:
 class TemplateConfig:
     """From a part to three or four curves, and from those to primitives."""
 
-    min_bulge: float = 0.1  # sagitta over chord: a flatter curve is a line
+    min_bulge: float = 0.12  # sagitta over chord: a flatter curve is a line
     arc_share: float = 0.0  # of a stretch of the boundary, which must be arcs for it to become one
     rectangularity: float = 0.3  # the worth of right angles, beside coverage
-    triangle_margin: float = -0.1  # the coverage that three curves may lack against four
-    parallel: float = 0.7  # sides are, if the shorter end is this share of the longer
+    triangle_margin: float = 0.01  # the coverage that three curves may lack against four
+    parallel: float = 0.6  # sides are, if the shorter end is this share of the longer
 
     def __post_init__(self) -> None:
         _require_ranges(self, "shape.template.", min_bulge=(0.001, 0.5), arc_share=(0, 1), rectangularity=(0, 10))
@@ -79,7 +79,7 @@ class ShapeConfig:
     template: TemplateConfig = field(default_factory=TemplateConfig)
     soft: bool = True  # a part near a threshold counts on both sides of it
     weighted: bool = True  # larger parts have more votes
-    min_value: float = 0.6  # readings of two or three parts with a lower fuzzy value are not indexed
+    min_value: float = 0.7  # readings of two or three parts with a lower fuzzy value are not indexed
 
     def __post_init__(self) -> None:
         _require_ranges(self, "shape.", min_value=(0, 1))
@@ -91,10 +91,10 @@ class Config(MethodConfig):
     # What must also agree for a vote. 1: one part's elongation. 2, 3: the relative sizes of two, of three parts.
     # 4: one part's share of the object.
     criteria: list[int] = field(default_factory=lambda: [1, 2, 4])
-    contours: float = 0.8  # the share of the contour maps in the score; the rest is the vote
+    contours: float = 0.7  # the share of the contour maps in the score; the rest is the vote
     neighbourhood: int = 128  # the best so many images are ranked again by their likeness to each other
-    neighbours: int = 8  # of each image among those
-    calibration: list[float] = field(default_factory=lambda: [0.8, 0.0, 20.0])
+    neighbours: int = 10  # of each image among those
+    calibration: list[float] = field(default_factory=lambda: [0.569, 0.07, 20.8])
 
     def __post_init__(self) -> None:
         if not set(self.criteria) <= {1, 2, 3, 4}:

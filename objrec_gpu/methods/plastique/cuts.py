@@ -68,13 +68,14 @@ def _candidates(points: Array, spans: Array, mask: Array, reach: int, turn: floa
         ahead, behind = points[_along(spans, i, 2)] - points[i], points[i] - points[_along(spans, i, -2)]
         inwards[i] = 1j * (ahead + behind) / (norm(ahead + behind) + 1e-9)
     is_corner = turns > _CORNER
-    for i in np.flatnonzero(is_corner):
-        for steps in range(1, min(reach, spans[i, 1] // 4) + 1):
+    for i in range(count):
+        for steps in range(1, min(reach, spans[i, 1] // 4) + 1 if is_corner[i] else 0):
             if turns[_along(spans, i, steps)] > turns[i] or turns[_along(spans, i, -steps)] >= turns[i]:
                 is_corner[i] = False
 
     found = [(0.0, 0.0, 0.0)]
-    for i in np.flatnonzero(is_corner):
+    corners: Array = np.flatnonzero(is_corner)
+    for i in corners:
         shortest, nearest = 1e9, -1
         for j in range(count):
             way = points[j] - points[i]

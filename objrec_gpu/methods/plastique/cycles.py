@@ -21,7 +21,7 @@ def best_cycle(thin: Array, strokes: list[Array] | None, config: FigureConfig) -
     size, inside = diameter(thin), np.zeros_like(thin)
     chains = [_dense(stroke) for stroke in strokes] if strokes else _link(np.pad(thin, 1))
     curves = Curves.fit(chains, False, max(1.0, config.tolerance * size))
-    lines = shapely.linestrings(xy_of(curves.points()))
+    lines = np.asarray(shapely.linestrings(xy_of(curves.points())))
     network = shapely.union_all([*lines, *_bridges(curves, lines, config.gap * size)], grid_size=0.01)
     faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(network)))
     if len(faces):
@@ -61,9 +61,9 @@ def _link(edges: Array) -> list[Array]:
 def _bridges(curves: Curves, lines: Array, gap: float) -> Array:
     """From each loose end to the nearest point of the curves around it, and a little beyond, so that they cross."""
     ends, meeting = np.unique(np.concatenate([curves.starts, curves.ends]), return_counts=True)
-    loose = shapely.points(xy_of(ends[meeting == 1]))
+    loose = np.asarray(shapely.points(xy_of(ends[meeting == 1])))
     end, line = shapely.STRtree(lines).query(loose, "dwithin", gap)
-    bridges = shapely.shortest_line(loose[end], lines[line])
+    bridges = np.asarray(shapely.shortest_line(loose[end], lines[line]))
     order = np.lexsort([shapely.length(bridges), end])
     nearest = order[np.arange(len(order)) - np.searchsorted(end[order], end[order]) <= _BRIDGES]
     xy = shapely.get_coordinates(bridges[nearest]).reshape(-1, 2, 2)

@@ -7,18 +7,32 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 
-_PERSISTENCE = 0.9  # the share of its score that an image passes on
-_LIFT = 0.75  # the most that a score rises, as a share of what it lacks of 1
+_PERSISTENCE = 0.95  # the share of its score that an image passes on
+_LIFT = 0.9  # the most that a score rises, as a share of what it lacks of 1
+_HUBNESS = 0.6  # of an image's mean likeness to all, which is taken off its likeness to each
+_COMPANY = 0.25  # the worth of having the same neighbours as the query
 
 
 def diffuse(scores: Array, likeness: Array, neighbours: int) -> Array:
     """Raise N scores, best first, given the (N, N) likeness of their images. The best stays the best."""
     count = len(scores)
-    by_rank = (1 - np.arange(count) / neighbours).clip(0)
-    # Rounded, or the last bits of a matrix product would order equal images.
-    links = by_rank[np.argsort(-likeness.round(4), 1, kind="stable").argsort(1)]
+    if count <= neighbours:  # everything is then a neighbour of everything
+        return scores
+    hubs = _HUBNESS * likeness.mean(1)
+    theirs, mine = (_standardised(_nearness(values, 4 * neighbours)) for values in (likeness, scores))
+    sources = _nearness(scores - hubs + _COMPANY * theirs @ mine / count, 1.5 * neighbours)
+    links = _nearness(likeness - hubs, neighbours)
     links = (links + links.T) * (1 - np.eye(count))
-    scale = (links.sum(1) + 1e-9) ** -0.5
-    reached = np.linalg.solve(np.eye(count) - _PERSISTENCE * links * scale * scale[:, None], by_rank)
-    lifts = _LIFT * np.minimum(1, reached / reached[0])
-    return np.asarray(scores + (1 - scores) * lifts)
+    reached = np.linalg.solve(np.diag(links.sum(1) + 1e-9) - _PERSISTENCE * links, sources)
+    return np.asarray(scores + (1 - scores) * _LIFT * np.minimum(1, reached / max(reached[0], 1e-9)))
+
+
+def _nearness(values: Array, reach: float) -> Array:
+    """From 1 for the greatest of each row to 0 at rank `reach`."""
+    # Rounded, or the last bits of a matrix product would order equal images.
+    ranks = np.argsort(-values.round(4), kind="stable").argsort()
+    return np.asarray((1 - ranks / reach).clip(0))
+
+
+def _standardised(values: Array) -> Array:
+    return np.asarray((values - values.mean(-1, keepdims=True)) / values.std(-1, keepdims=True))

@@ -33,7 +33,8 @@ class ShapeExtractor:
     def extract(self, pictures: Sequence[Picture]) -> Features:
         if not pictures:
             return take(self.extract([NOTHING]), np.arange(0))
-        images, step = [], _AT_ONCE[self._runtime.device.type]
+        images: list[Rows] = []
+        step = _AT_ONCE[self._runtime.device.type]
         for start in range(0, len(pictures), step):
             figures = find_figures(pictures[start : start + step], self._config.figure, self._runtime)
             images += map(self._rows, figures, contour_maps(figures, self._runtime))
@@ -41,12 +42,11 @@ class ShapeExtractor:
         return tables | {"postings": InvertedTable.of(tables["postings"])}
 
     def _rows(self, figure: Figure, maps: Array) -> Rows:
-        mask = cv2.medianBlur(figure.mask, 3)
-        size, view = diameter(mask), figure.view
-        boundaries = rings.trace(mask) if size >= _SMALLEST else []
-        outline = Curves.fit(boundaries, True, self._config.figure.tolerance * size)
-        graph = Graph.of(self._parts(figure, mask, boundaries, outline, size), size, self._config)
-        keys, weights = subgraph_keys(graph, self._config)
+        outline, graph = self._graph(figure, figure.mask)
+        # Holes come and go with the view and the light, and a sketch has none: the object votes without them too.
+        has_holes = self._config.soft and not np.array_equal(figure.mask, figure.solid)
+        graphs = [graph, self._graph(figure, figure.solid)[1]] if has_holes else [graph]
+        (keys, weights), view = subgraph_keys(graphs, self._config), figure.view
         curves = [outline, *([figure.curves] if figure.curves else [])]
         starts, ends, bulges = map(np.concatenate, zip(*curves, strict=True))
         linked = np.argwhere(np.triu(graph.connections.any(2)))
@@ -56,6 +56,7 @@ class ShapeExtractor:
             "shapes": {
                 "totals": np.bincount(keys >> SIZE_SHIFT, weights, 4).astype(np.int32)[None],
                 "maps": maps[None],
+                "is_drawing": np.array([figure.is_drawing]),
                 "view": np.array([[view.origin.real, view.origin.imag, view.scale]], np.float32),
             },
             "parts": {
@@ -75,6 +76,13 @@ class ShapeExtractor:
             },
             "edges": {"png": edges},
         }
+
+    def _graph(self, figure: Figure, mask: Array) -> tuple[Curves, Graph]:
+        mask = cv2.medianBlur(mask, 3)
+        size = diameter(mask)
+        boundaries = rings.trace(mask) if size >= _SMALLEST else []
+        outline = Curves.fit(boundaries, True, self._config.figure.tolerance * size)
+        return outline, Graph.of(self._parts(figure, mask, boundaries, outline, size), size, self._config)
 
     def _parts(self, figure: Figure, mask: Array, boundaries: list[Array], outline: Curves, size: float) -> list[Array]:
         config = self._config.parts

@@ -12,9 +12,9 @@ from objrec_gpu.images.picture import Picture
 from objrec_gpu.methods.plastique import backdrop
 from objrec_gpu.methods.plastique.config import FigureConfig
 from objrec_gpu.methods.plastique.curves import Curves
-from objrec_gpu.methods.plastique.drawings import find_ink
+from objrec_gpu.methods.plastique.drawings import enclosed, find_ink
 from objrec_gpu.methods.plastique.edges import Edges, find_edges
-from objrec_gpu.methods.plastique.masks import diameter, filled, grown, main_pieces
+from objrec_gpu.methods.plastique.masks import diameter, filled, grown, main_pieces, shrunk
 from objrec_gpu.methods.plastique.views import View
 
 _SMALL = 0.7  # of the view's side: a smaller object is looked at again
@@ -29,12 +29,13 @@ class Figure:
     solid: Array  # the object, holes included
     mask: Array  # the object
     curves: Curves | None = None  # of all edges, if the outline was found among them
+    is_drawing: bool = False
 
 
 def find_figures(pictures: Sequence[Picture], config: FigureConfig, runtime: Runtime) -> list[Figure]:
     views = [View.of(picture, picture.region, config.side) for picture in pictures]
     figures = _figures(views, [_photo(view) for view in views], config, runtime)
-    small = [i for i, one in enumerate(figures) if config.rescale and 0 < diameter(one.solid) < _SMALL * config.side]
+    small = [i for i, one in enumerate(figures) if config.rescale and _is_small(one, config.side)]
     if small:
         closer, photos = zip(*(_closer(pictures[i], figures[i], config.side) for i in small), strict=True)
         for i, figure in zip(small, _figures(closer, photos, config, runtime), strict=True):
@@ -46,6 +47,15 @@ def _photo(view: View) -> Array:
     if view.mask is None and view.strokes is None:
         return backdrop.inside_frames(view.pixels)
     return np.ones(view.pixels.shape[:2], np.uint8)
+
+
+def _is_small(figure: Figure, side: int) -> bool:
+    """A small figure with many edges around it is more likely a detail of the object, such as the print on a mug."""
+    if not 0 < diameter(figure.solid) < _SMALL * side:
+        return False
+    edges = figure.edges.thin & shrunk(figure.photo, 2)
+    around = edges & ~grown(figure.solid, 3)
+    return figure.view.mask is not None or bool(2 * around.sum() < edges.sum())
 
 
 def _closer(picture: Picture, figure: Figure, side: int) -> tuple[View, Array]:
@@ -78,10 +88,10 @@ def _figure(view: View, edges: Edges, photo: Array, config: FigureConfig) -> Fig
     elif ink is None:
         solid = backdrop.flood(view.pixels, edges.strength, photo)
     else:
-        solid = filled(grown(ink, 1), config.gap * diameter(ink))
+        solid = enclosed(ink, config.gap)
     if not solid.any():
-        solid = main_pieces(filled(grown(lines, 1), config.gap * diameter(lines)), 0)
+        solid = main_pieces(enclosed(lines, config.gap), 0)
     if not solid.any() and not photo.all() and view.mask is None:  # what looked like a frame is a plain rectangle
         return Figure(view, edges, np.ones_like(photo), photo, photo)
     mask = solid & ~backdrop.holes(view.pixels, solid, photo) if config.holes and ink is None else solid
-    return Figure(view, edges, photo, solid, mask, curves)
+    return Figure(view, edges, photo, solid, mask, curves, ink is not None)

@@ -21,14 +21,21 @@ _APART = 4  # in place of a connection
 _REVERSED = 0, 2, 1, 3, _APART
 
 # Each measure has three classes. Soft ones overlap by this much in the logarithm.
-_ELONGATIONS, _SHARES, _AREA_RATIOS, _SOFTNESS = (1.5, 4.0), (0.08, 0.4), (0.5, 2.0), 1.0
+_ELONGATIONS, _SHARES, _AREA_RATIOS, _SOFTNESS = (1.5, 4.0), (0.1, 0.45), (0.5, 2.0), 1.5
 _UNIT = 1000  # a weight of 1, as it is stored
 _VOTES = 10  # of all parts together, if they are weighted
 
 
-def subgraph_keys(graph: Graph, config: ShapeConfig) -> tuple[Array, Array]:
-    """Return the distinct int32 keys in order, and their uint16 weights."""
+def subgraph_keys(graphs: list[Graph], config: ShapeConfig) -> tuple[Array, Array]:
+    """Return the distinct int32 keys in order, and their uint16 weights: the mean over several graphs of an object."""
+    found, values = map(np.concatenate, zip(*(_weighted_keys(graph, config) for graph in graphs), strict=True))
+    keys, places = np.unique(found, return_inverse=True)
+    weights = np.rint(_UNIT / len(graphs) * np.bincount(places, values, len(keys))).clip(max=np.iinfo(np.uint16).max)
+    is_kept = weights >= _UNIT / 100
+    return keys[is_kept].astype(np.int32), weights[is_kept].astype(np.uint16)
 
+
+def _weighted_keys(graph: Graph, config: ShapeConfig) -> tuple[Array, Array]:
     def classes(values: Array, limits: tuple[float, float]) -> Array:
         middle, high = (ramp(np.log(values), np.log(limit), _SOFTNESS * config.soft) for limit in limits)
         return np.stack([1 - middle, middle - high, high], -1)
@@ -38,11 +45,7 @@ def subgraph_keys(graph: Graph, config: ShapeConfig) -> tuple[Array, Array]:
         votes = _VOTES * graph.shares**0.5 / (graph.shares**0.5).sum() / graph.primitives.sum(1)
     own = classes(graph.elongations, _ELONGATIONS)[:, :, None] * classes(graph.shares, _SHARES)[:, None]
     ratios = classes(graph.shares[:, None] / graph.shares, _AREA_RATIOS)
-    found = _readings(graph.primitives, graph.connections, votes, own.reshape(-1, 9), ratios, config.min_value)
-    keys, places = np.unique(found[0], return_inverse=True)
-    weights = np.rint(_UNIT * np.bincount(places, found[1], len(keys))).clip(max=np.iinfo(np.uint16).max)
-    is_kept = weights >= _UNIT / 100
-    return keys[is_kept].astype(np.int32), weights[is_kept].astype(np.uint16)
+    return _readings(graph.primitives, graph.connections, votes, own.reshape(-1, 9), ratios, config.min_value)
 
 
 def detail_classes(criteria: list[int]) -> Array:
@@ -70,17 +73,17 @@ def _readings(
     keys, weights, count = [0], [0.0], len(primitives)
     for part, primitive in np.argwhere(primitives):
         for detail in np.flatnonzero(own[part]):
-            keys.append(_key(1, (primitive, 0, 0), (0, 0, 0), detail))
+            keys.append(_key(1, (primitive, 0, 0), (0, 0, 0), int(detail)))
             weights.append(primitives[part, primitive] * votes[part] * own[part, detail])
 
-    likely = [np.flatnonzero((values > 0) & (values >= min_value)) for values in primitives]
+    likely: list[Array] = [np.flatnonzero((values > 0) & (values >= min_value)) for values in primitives]
     ways = np.zeros((count, count, _APART + 1))
     ways[:, :, :_APART], ways[:, :, _APART] = connections * (connections >= min_value), connections.sum(2) == 0
     for i, j, way in np.argwhere(ways[:, :, :_APART]):
         for p in likely[i] if i < j else likely[i][:0]:
             for q in likely[j]:
                 value = min(primitives[i, p], primitives[j, q], ways[i, j, way]) * np.sqrt(votes[i] * votes[j])
-                for ratio in np.flatnonzero(ratios[i, j]):
+                for ratio in range(3):
                     back = _key(2, (q, p, 0), (_REVERSED[way], 0, 0), 2 - ratio)
                     keys.append(min(_key(2, (p, q, 0), (way, 0, 0), ratio), back))
                     weights.append(value * ratios[i, j, ratio])

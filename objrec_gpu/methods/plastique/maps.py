@@ -2,7 +2,8 @@
 
 A map sums the strength of contours by ring, by sector, and by their direction relative to the radius, so turning
 the object only shifts it along the sectors. It is kept as its harmonics along those, where every shift is tried at
-once. There are three maps: of the outline, of the outline with its holes, and of all coarse edges on the object.
+once. There are three maps: of the outline, of the outline with its holes, and of all coarse edges, which still
+show the object where its outline was missed.
 """
 
 import math
@@ -18,16 +19,17 @@ from objrec_gpu.core.features import Array
 from objrec_gpu.images.picture import shrink
 from objrec_gpu.methods.plastique.edges import gradient, stacked
 from objrec_gpu.methods.plastique.figures import Figure
-from objrec_gpu.methods.plastique.masks import grown, shrunk
+from objrec_gpu.methods.plastique.masks import shrunk
 from objrec_gpu.ops.jit import compiled
 
-_MAPS, _RINGS, _DIRECTIONS, _SECTORS, _HARMONICS = 3, 3, 6, 24, 9
+_MAPS, _RINGS, _DIRECTIONS, _SECTORS, _HARMONICS = 3, 4, 6, 24, 9
 SHAPE = _HARMONICS, 2, _MAPS * _RINGS, _DIRECTIONS  # the second axis: real, imaginary
-_BLUR, _SECTOR_BLUR = 1.0, 0.7  # pixels at half the resolution; sectors
-_SATURATION = 12.0  # levels for each pixel, beyond which an edge counts no more
+_BLUR, _SECTOR_BLUR = 1.2, 0.7  # pixels at half the resolution; sectors
+_NOISE = 3.0  # levels for each pixel
 _REACH = 1.8  # of the rings, in root mean square radii
-_ROUNDING = 0.3  # how far an elongated object is made round, which takes up some foreshortening
-_POWER = 0.6  # on each bin, so that no long straight contour outweighs all else
+_ROUNDING = 0.45  # how far an elongated object is made round, which takes up some foreshortening
+_POWER = 0.7  # on each bin, so that no long straight contour outweighs all else
+_EVENNESS = 0.45  # the share of the mean over directions that is taken off
 
 _PHASES = torch.outer(torch.arange(_SECTORS) * (2 * math.pi / _SECTORS), torch.arange(_HARMONICS))
 _TO_TURNS = torch.stack([_PHASES.cos(), _PHASES.sin()], 2).flatten(1)
@@ -41,15 +43,15 @@ def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
         fields = [torch.stack(gradient(part, _BLUR), 1).cpu().numpy() for part in images.split([1, 1, 3], 1)]
     maps = np.zeros((len(figures), _MAPS, _RINGS, _DIRECTIONS, _SECTORS))
     for i, figure in enumerate(figures):
-        near = np.pad(shrink((grown(figure.solid, 3) & shrunk(figure.photo, 4)) * np.uint8(255), 0.5), 4) / np.float32(
-            255
-        )
+        photo = _halved(shrunk(figure.photo, 4)) / np.float32(255)
         for kind, field in enumerate(fields):
-            strength, cos, sin = field[i, :, : near.shape[0], : near.shape[1]]
-            weights = strength if kind < 2 else near * strength**2 / (strength**2 + _SATURATION**2)
+            strength, cos, sin = field[i, :, : photo.shape[0], : photo.shape[1]]
+            weights = strength if kind < 2 else photo * _prominence(strength)
             maps[i, kind] = _polar_map(weights, cos, sin)
     softening = np.exp(-0.5 * (2 * np.pi * _SECTOR_BLUR * np.fft.rfftfreq(_SECTORS)) ** 2)
     harmonics = np.fft.rfft(np.fft.irfft(np.fft.rfft(maps) * softening).clip(0) ** _POWER)[..., :_HARMONICS]
+    # Clutter runs in all directions, and would otherwise be somewhat like everything.
+    harmonics -= _EVENNESS * harmonics.mean(3, keepdims=True)
     harmonics[..., 1:] *= math.sqrt(2)  # each stands for its negative too
     harmonics /= np.sqrt(_MAPS * (abs(harmonics) ** 2).sum((2, 3, 4), keepdims=True)) + 1e-12
     return np.moveaxis(np.stack([harmonics.real, harmonics.imag], 1), -1, 1).reshape(-1, *SHAPE).astype(np.float16)
@@ -70,11 +72,20 @@ def likeness(ones: Tensor, others: Tensor) -> Tensor:
 
 def _layers(figure: Figure) -> Array:
     """At half the resolution, with room around them: the solid figure, the figure with holes, the colours."""
-    masks = [np.pad(shrink(mask * np.uint8(255), 0.5), 4) for mask in (figure.solid, figure.mask)]
+    masks = [_halved(mask) for mask in (figure.solid, figure.mask)]
     pixels = figure.view.pixels
     if figure.view.mask is not None:  # what lies behind a marked object is of no interest
         pixels = np.where(figure.view.mask[..., None], pixels, 255)
     return np.dstack([*masks, cv2.copyMakeBorder(shrink(pixels, 0.5), 4, 4, 4, 4, cv2.BORDER_REPLICATE)])
+
+
+def _halved(mask: Array) -> Array:
+    return np.pad(shrink(mask * np.uint8(255), 0.5), 4)
+
+
+def _prominence(strength: Array) -> Array:
+    """Near 1 for an edge that stands out from those around it, however faint. Texture does not."""
+    return np.asarray(strength**2 / (strength**2 + (cv2.blur(strength, (9, 9)) + _NOISE) ** 2))
 
 
 @compiled

@@ -36,11 +36,16 @@ def filled(mask: Array, gap: float = 0) -> Array:
     return shrunk(wide, radius)[radius : radius + mask.shape[0], radius : radius + mask.shape[1]].copy()
 
 
+def chosen(labels: Array, is_chosen: Array) -> Array:
+    """The mask of some of the pieces that `labels` numbers."""
+    return np.asarray(is_chosen.view(np.uint8).take(labels))
+
+
 def main_pieces(mask: Array, radius: int, share: float = 1.0) -> Array:
     """Keep the pieces with at least that share of the largest one's area. Those that meet within `radius` are one."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(grown(mask, radius))
     areas = boxes[:, cv2.CC_STAT_AREA]
-    return np.asarray(mask & (areas >= share * areas[1:].max(initial=1)).view(np.uint8).take(labels))
+    return np.asarray(mask & chosen(labels, areas >= share * areas[1:].max(initial=1)))
 
 
 def diameter(mask: Array) -> float:

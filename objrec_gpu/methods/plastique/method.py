@@ -1,6 +1,6 @@
 """Ranking by the vote of subgraphs, the likeness of contours, and the company that an image keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, InvertedTable
-from objrec_gpu.core.results import Evidence, Instance
+from objrec_gpu.core.results import Evidence, Instance, Preview, Stage
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Verdict
 from objrec_gpu.methods.plastique.config import Config
@@ -37,6 +37,12 @@ class Query:
     shape: Shape
     ballot: Ballot
     maps: Tensor  # a batch of one
+    stages: dict[str, Preview] = field(default_factory=dict)  # drawn once for all its hits
+
+    @property
+    def chance(self) -> float:
+        """A drawing scores less than a photograph does, against right and wrong images alike."""
+        return -float(self.shape.column("shapes", "is_drawing")[0])
 
 
 class Plastique:
@@ -65,10 +71,10 @@ class Plastique:
         ]
 
     def match_floor(self, query: Query) -> float:
-        return self._calibration.even_score()
+        return self._calibration.even_score(query.chance)
 
-    def candidates(self, query: Query, gallery: Gallery) -> tuple[Array, Array]:
-        images = np.flatnonzero(gallery.postings.counts)
+    def candidates(self, query: Query, gallery: Gallery, images: Array) -> tuple[Array, Array]:
+        images = images[gallery.postings.counts[images] > 0]
         return images, self.score(query, gallery, images, 0) + 1e-5  # sums differ in their last bits with the batch
 
     def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
@@ -87,7 +93,8 @@ class Plastique:
 
     def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
         # From the two pictures alone: `scores` have been raised by their neighbours.
-        confidences, asked = self._calibration.confidence(self.score(query, gallery, images, 0)), query.shape.hull()
+        confidences = self._calibration.confidence(self.score(query, gallery, images, 0), query.chance)
+        asked = query.shape.hull()
         return [
             Verdict(confidence, [Instance(asked, Shape(gallery.features, image).hull())])
             for image, confidence in zip(images.tolist(), confidences.tolist(), strict=True)
@@ -95,10 +102,15 @@ class Plastique:
 
     def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence:
         images, stored = np.array([image]), Shape(gallery.features, image)
-        summary = f"{len(stored.centres())} parts; vote {self._votes(query, gallery, images)[0]:.2f}"
+        summary = f"parts {len(stored.centres())}, vote {self._votes(query, gallery, images)[0]:.2f}"
         if self._config.contours:
             summary += f", contours {self._contours(query, gallery, images)[0]:.2f}"
-        return Evidence(summary, [], draw_stages(query.shape, stored, self._config.shape.template.min_bulge))
+        min_bulge = self._config.shape.template.min_bulge
+        query.stages.update(query.stages or draw_stages(query.shape, min_bulge))
+        theirs = draw_stages(stored, min_bulge)
+        return Evidence(
+            summary, [], [Stage(name, query.stages[name], theirs[name], name == "parts") for name in theirs]
+        )
 
     def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
         return Shape(features["plastique"], 0).to_networkx()

@@ -21,14 +21,16 @@ def pair_parts(rings: list[Array], outline: Curves, inner: Curves | None, config
     if inner is not None:
         within = shapely.contains(figure.buffer(-2), shapely.linestrings(xy_of(inner.points())))
         curves = Curves(*(np.concatenate([own, more[within]]) for own, more in zip(outline, inner, strict=True)))
-    points, ways = curves.points(), networkx.Graph()
+    points = curves.points()
+    ways: networkx.Graph[complex] = networkx.Graph()
     lines = shapely.linestrings(xy_of(points))
-    lengths, middles = shapely.length(lines), shapely.points(xy_of(points[:, points.shape[1] // 2]))
+    lengths, middles = np.asarray(shapely.length(lines)), shapely.points(xy_of(points[:, points.shape[1] // 2]))
     for start, end, along, length in zip(curves.starts, curves.ends, points, lengths, strict=True):
         ways.add_edge(start, end, weight=length, points=along)
 
     parts: list[Array] = []
-    free, taken, roomy = lengths > 0, shapely.Polygon(), figure.buffer(1.5)
+    taken: shapely.geometry.base.BaseGeometry = shapely.Polygon()
+    free, roomy = lengths > 0, figure.buffer(1.5)
     for curve in np.argsort(-lengths, kind="stable"):
         if not free[curve] or len(parts) == config.max_parts:
             continue

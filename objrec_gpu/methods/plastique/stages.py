@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.core.results import Preview, Stage
+from objrec_gpu.core.results import Preview
 from objrec_gpu.methods.plastique.curves import Curves
 from objrec_gpu.methods.plastique.graph import CONNECTIONS
 from objrec_gpu.methods.plastique.rings import xy_of
@@ -25,7 +25,7 @@ Colour = Sequence[float]
 class _Canvas:
     def __init__(self, size: tuple[int, ...]) -> None:
         self._zoom = _SIDE / max(size)
-        self.pixels = np.full((*(max(1, round(side * self._zoom)) for side in size), 3), 255, np.uint8)
+        self.pixels: Array = np.full((*(max(1, round(side * self._zoom)) for side in size), 3), 255, np.uint8)
 
     def stroke(self, lines: Iterable[Array], colour: Colour, width: int = 1) -> None:
         cv2.polylines(self.pixels, [*map(self._fixed, lines)], False, colour, width, cv2.LINE_AA, _SUBPIXELS)
@@ -59,12 +59,7 @@ class _Canvas:
         return np.asarray(np.rint(xy_of(points) * self._zoom * (1 << _SUBPIXELS)), np.int32)
 
 
-def draw_stages(query: Shape, image: Shape, min_bulge: float) -> list[Stage]:
-    mine, theirs = _draw(query, min_bulge), _draw(image, min_bulge)
-    return [Stage(name, mine[name].preview(), theirs[name].preview()) for name in mine]
-
-
-def _draw(shape: Shape, min_bulge: float) -> dict[str, _Canvas]:
+def draw_stages(shape: Shape, min_bulge: float) -> dict[str, Preview]:
     thin = cv2.imdecode(shape.column("edges", "png"), cv2.IMREAD_COLOR)
     assert thin is not None
     names = "edges", "lines and arcs", "outline", "parts", "templates", "primitives", "graph"
@@ -73,7 +68,7 @@ def _draw(shape: Shape, min_bulge: float) -> dict[str, _Canvas]:
     boundaries, centres = shape.points("parts", "boundary"), shape.centres()
     likeliest = shape.column("parts", "primitives").argmax(1).tolist()
 
-    edges.pixels = cv2.resize(~thin, edges.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
+    edges.pixels = cv2.resize(cv2.bitwise_not(thin), edges.pixels.shape[1::-1], interpolation=cv2.INTER_AREA)
     curves.curves(shape.curves())
     outline.stroke(shape.outline(), _INK, 2)
     parts.stroke(shape.outline(), _FAINT, 2)
@@ -89,4 +84,4 @@ def _draw(shape: Shape, min_bulge: float) -> dict[str, _Canvas]:
     graph.dots(centres, [_HUES[kind] for kind in likeliest], 8)
     for kind, middle in zip(kinds[: _NAMED - 1].tolist(), links.mean(1).tolist(), strict=False):
         graph.write(CONNECTIONS[kind], middle)
-    return stages
+    return {name: canvas.preview() for name, canvas in stages.items()}

@@ -48,7 +48,7 @@ class Template:
 
 
 @compiled
-def _choices(boundary: Array, breaks: Array, bulges: Array, arc_share: float) -> tuple[Array, ...]:
+def _choices(boundary: Array, breaks: Array, bulges: Array, arc_share: float) -> tuple[Array, Array, Array]:
     """Choose the points that may be corners: where curves meet, and then in the widest gaps.
 
     Returns those points; and for the stretch from each to each, its bulge and the area by which it misses.

@@ -27,7 +27,7 @@ class Ballot:
 
     def similarities(self, postings: InvertedTable, totals: Array) -> Array:
         """For each image, the mean over the sizes in either graph of shared weight over the weight in either."""
-        rows = (postings[column] for column in ("key", "start", "image", "weight"))
+        rows = postings["key"], postings["start"], postings["image"], postings["weight"]
         return _similarities(_votes(self.keys, self.weights, self.classes, *rows, len(postings)), self.totals, totals)
 
 
