@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager, suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -27,9 +28,10 @@ from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.sources import image_files
 from objrec_gpu.images.decode import load
+from objrec_gpu.methods.contract import Method
 
 CORES = len(psutil.Process().cpu_affinity()) if hasattr(psutil.Process, "cpu_affinity") else os.cpu_count() or 1
-FILES = {"mns": 2000, "arg": 300}  # for each method, enough to keep a CPU busy for some seconds
+FILES = {"mns": 2000, "arg": 300, "plastique": 300}  # for each method, enough to keep a CPU busy for some seconds
 Timed = tuple[int, Callable[[], object]]  # how many items a call handles, and the call
 
 
@@ -115,7 +117,14 @@ def scale(options: Namespace) -> Table:
     photos, device = image_files(str(options.data / "covers" / "queries")), f"device={options.device}"
     strangers = image_files(str(options.data / "household" / "queries"))[:20]
     table = [["method", "images", "`objrec index`", "peak memory", "again, unchanged", "features", "warm query"]]
-    for method, count in (("mns", 2_000), ("mns", 20_000), ("arg", 1_000), ("arg", 10_000)):
+    for method, count in (
+        ("mns", 2_000),
+        ("mns", 20_000),
+        ("arg", 1_000),
+        ("arg", 10_000),
+        ("plastique", 1_000),
+        ("plastique", 10_000),
+    ):
         with scratch():
             copies(photos, count, "photos")
             first, again = (cost([*OBJREC, "index", "index", "photos", f"method={method}", device]) for _ in range(2))
@@ -195,6 +204,28 @@ def kernels(options: Namespace) -> Table:
     return table
 
 
+def voting(options: Namespace) -> Table:
+    """PLASTIQUE over graphs of real pictures, repeated, in segments of the usual size. In one thread, without files."""
+    pipeline = Pipeline(load_settings(["method=plastique_vote", f"device={options.device}"]))
+    files = [file for name in ("products", "six") for file in image_files(str(options.data / name / "images"))]
+    pictures, rows = [load(file, pipeline.side) for file in files], np.arange(2000)
+    features = pipeline.method.extractors["plastique"].extract(pictures)
+    table, queries = [["100,000 graphs", "for each query"]], pipeline.queries(pictures[::12])
+    segments = [{"plastique": take(features, (rows + start) % len(files))} for start in range(0, 100_000, len(rows))]
+
+    def score_all(method: Method[Any, Any], galleries: Sequence[object]) -> None:
+        for query, gallery in product(queries, galleries):
+            method.candidates(query, gallery, rows)
+
+    torch.set_num_threads(1)
+    for work, name in (("the vote", "plastique_vote"), ("the vote and the contour maps", "plastique")):
+        method = Pipeline(load_settings([f"method={name}", f"device={options.device}"])).method
+        rate = best_rates({"": (len(queries), partial(score_all, method, [*map(method.prepare, segments)]))})[""]
+        table.append([work, f"{1000 / rate:.0f} ms"])
+    torch.set_num_threads(CORES)
+    return table
+
+
 def evaluation(options: Namespace) -> Table:
     coil, command = options.data / "coil", [*OBJREC, "eval", f"device={options.device}"]
     distances = [f"{0.16 + 0.01 * step:.2f}" for step in range(20)]
@@ -220,4 +251,6 @@ def evaluation(options: Namespace) -> Table:
 
 
 if __name__ == "__main__":
-    run_tables(__doc__, {make.__name__: make for make in (throughput, scale, inputs, startup, kernels, evaluation)})
+    run_tables(
+        __doc__, {make.__name__: make for make in (throughput, scale, inputs, startup, kernels, voting, evaluation)}
+    )

@@ -6,7 +6,7 @@ defaults:
 
 name: plastique_published
 shape:
-  figure: {side: 384, blur: 1.2, outline: cycle, holes: false, rescale: false, gap: 0.03}
+  figure: {side: 384, blur: 1.5, outline: cycle, holes: false, rescale: false, gap: 0.03, tolerance: 0.01}
   parts: {segmentation: pairs, min_area: 0.005, contact: 0.02}
   template: {min_bulge: 0.05, arc_share: 0.5, rectangularity: 0.2, triangle_margin: 0.03, parallel: 0.8}
   soft: false

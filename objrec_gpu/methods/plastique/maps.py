@@ -30,6 +30,7 @@ _REACH = 1.8  # of the rings, in root mean square radii
 _ROUNDING = 0.45  # how far an elongated object is made round, which takes up some foreshortening
 _POWER = 0.7  # on each bin, so that no long straight contour outweighs all else
 _EVENNESS = 0.45  # the share of the mean over directions that is taken off
+_AT_ONCE = {"cpu": 256, "cuda": 1 << 16}  # maps compared; more would leave a CPU's cache
 
 _PHASES = torch.outer(torch.arange(_SECTORS) * (2 * math.pi / _SECTORS), torch.arange(_HARMONICS))
 _TO_TURNS = torch.stack([_PHASES.cos(), _PHASES.sin()], 2).flatten(1)
@@ -64,10 +65,12 @@ def likeness(ones: Tensor, others: Tensor) -> Tensor:
     real, imaginary = (
         torch.cat([part, sign * part.flip(-1).roll(1, -1)]).flatten(2) for part, sign in ((real, 1), (imaginary, -1))
     )
-    rows = torch.cat([torch.cat([real, imaginary], 2), torch.cat([imaginary, -real], 2)]).transpose(0, 1)
-    products = rows @ others.float().flatten(2).permute(1, 2, 0)
-    turned = _TO_TURNS.to(ones.device) @ products.view(2 * _HARMONICS, -1)
-    return turned.view(2 * _SECTORS, len(ones), len(others)).amax(0).clamp(0, 1)
+    rows = torch.cat([torch.cat([real, imaginary], 2), torch.cat([imaginary, -real], 2)]).transpose(0, 1).contiguous()
+    to_turns, found = _TO_TURNS.to(ones.device), []
+    for part in others.split(_AT_ONCE[ones.device.type] // (1 + len(ones) // 16) + 1):
+        products = rows @ part.float().flatten(2).permute(1, 2, 0)
+        found.append((to_turns @ products.view(2 * _HARMONICS, -1)).view(2 * _SECTORS, len(ones), len(part)).amax(0))
+    return torch.cat(found, 1).clamp(0, 1)
 
 
 def _layers(figure: Figure) -> Array:

@@ -88,8 +88,7 @@ class Plastique:
     @torch.inference_mode()
     def rerank(self, scores: Array, traits: Array) -> Array:
         maps = self._runtime.tensor(traits)
-        among = torch.cat([likeness(part, maps) for part in maps.split(32)])
-        return diffuse(scores, among.cpu().numpy(), self._config.neighbours)
+        return diffuse(scores, likeness(maps, maps).cpu().numpy(), self._config.neighbours)
 
     def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
         # From the two pictures alone: `scores` have been raised by their neighbours.
@@ -120,5 +119,6 @@ class Plastique:
 
     @torch.inference_mode()
     def _contours(self, query: Query, gallery: Gallery, images: Array) -> Array:
-        chosen = gallery.maps.index_select(0, self._runtime.tensor(images))
-        return np.asarray(likeness(query.maps, chosen)[0].cpu(), np.float64)
+        if 2 * len(images) > len(gallery.maps):  # comparing all is then quicker than copying most
+            return np.asarray(likeness(query.maps, gallery.maps)[0].cpu(), np.float64)[images]
+        return np.asarray(likeness(query.maps, gallery.maps[self._runtime.tensor(images)])[0].cpu(), np.float64)
