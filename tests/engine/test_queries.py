@@ -141,6 +141,14 @@ def test_a_grey_query_gets_a_warning(shelf, paint):
     assert "grey" in grey.warnings[0] and not colour.warnings
 
 
+def test_a_query_without_hits_says_why(index_at, paint):
+    index = index_at("blanks", method="arg")
+    index.add([np.zeros((64, 64, 3), np.uint8)])
+    result = index.query(paint(0))
+    assert not result.hits and "nothing that the query shares" in result.warnings[0]
+    assert not index.query(paint(0), top="matches").warnings
+
+
 def test_a_bad_file_is_an_error_among_several_and_raises_alone(shelf, index_at, fill):
     paths = fill("q", range(6))
     for path in (paths[0], paths[1], paths[4]):

@@ -165,7 +165,7 @@ def test_report_holds_the_segmentations_of_the_query_and_of_the_hit(objrec, inde
     Image.fromarray(np.rot90(paint(0))).save(query)
     objrec("query", index.path, query, "top=1", f"report={report}")
     page, (stage,) = report.read_text("utf-8"), index.query(query, explain=True).hits[0].evidence.stages
-    assert page.count('aria-label="regions"') == 2 and 'class="region"' in page
+    assert page.count('aria-label="regions"') == 3 and 'class="region"' in page
     for preview, image in [(stage.query, np.rot90(paint(0))), (stage.image, paint(0))]:
         assert base64.b64encode(preview.jpeg).decode() in page
         drawn = cv2.imdecode(np.frombuffer(preview.jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]

@@ -66,6 +66,7 @@ def test_jsonl_has_one_line_for_each_query(results):
         "score": 0.75,
         "match": True,
         "confidence": 0.99,
+        "probability": pytest.approx(99 / (1 + 99 + 1 / 99), abs=1e-6),  # its odds among those of none and of jam
         "instances": [
             {
                 "in_query": [[10.2, 20], [110, 22], [109.6, 220], [12, 218]],
