@@ -11,7 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
-from objrec_gpu import ImageError, UsageError
+from objrec_gpu import ImageError, Index, UsageError
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.store.manifest import read_manifest
 from objrec_gpu.store.shards import Shards
@@ -141,8 +141,8 @@ def test_a_grey_query_gets_a_warning(shelf, paint):
     assert "grey" in grey.warnings[0] and not colour.warnings
 
 
-def test_a_query_without_hits_says_why(index_at, paint):
-    index = index_at("blanks", method="arg")
+def test_a_query_without_hits_says_why(tmp_path, paint):
+    index = Index.create(tmp_path / "blanks", method="arg", device="cpu")
     index.add([np.zeros((64, 64, 3), np.uint8)])
     result = index.query(paint(0))
     assert not result.hits and "nothing that the query shares" in result.warnings[0]
