@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.plastique.rings import norm
+from objrec_gpu.methods.plastique.rings import norm, perimeter
 from objrec_gpu.ops.jit import compiled
 
 _FLATTEST = math.tan(math.radians(15) / 4) / 2  # the bulge of an arc of 15 degrees
 _HALF_CIRCLE = 0.5
+_CORNER, _ROUNDED = 0.8, 4  # the least turn of a corner in radians, and how many tolerances of it blur rounds off
 
 
 class Curves(NamedTuple):
@@ -50,15 +51,18 @@ def opened(ring: Array) -> Array:
 def fit_bulge(points: Array) -> float:
     """Of the least-squares circle through the first and the last point."""
     middle, to_chord = (points[0] + points[-1]) / 2, 2 / (points[-1] - points[0] + 1e-9)
-    moment = squares = side = 0.0
+    moment = spread = side = 0.0
     for point in points:
         z = (point - middle) * to_chord
-        moment += (z.real**2 + z.imag**2 - 1) * z.imag
-        squares += z.imag**2
+        power = (z.real**2 + z.imag**2 - 1) / 2
+        moment += power * z.imag
+        spread += power**2 - z.imag**2
         side -= z.imag
-    # The circles through -1 and 1 are |z|² - 1 = 2 y centre.
-    centre = moment / (2 * squares + 1e-12)
-    return 0.0 if squares < 1e-9 else (math.copysign(math.sqrt(1 + centre**2), side) - centre) / 2
+    # On an arc from -1 to 1, power * sin(half_turn) = y * cos(half_turn), and the difference is the distance from it.
+    half_turn = math.atan2(2 * moment, spread) / 2
+    if abs(half_turn) > math.pi / 4 and half_turn * side < 0:  # the longer way round the circle
+        half_turn += math.copysign(math.pi, side)
+    return math.tan(half_turn / 2) / 2
 
 
 @compiled
@@ -114,4 +118,36 @@ def split(points: Array, tolerance: float) -> tuple[Array, Array]:
         waiting.pop()
         breaks.append(end)
         bulges.append(bulge)
-    return np.array(breaks), np.array(bulges[1:])
+    return _sharpened(points, np.array(breaks), np.array(bulges[1:]), tolerance)
+
+
+@compiled
+def _sharpened(points: Array, breaks: Array, bulges: Array, tolerance: float) -> tuple[Array, Array]:
+    """Move breaks to the tips of their corners. Blur rounds those, which leaves slivers and bends short lines."""
+    last, is_closed = len(points) - 1, points[0] == points[-1]
+    reach = max(2, round(_ROUNDED * tolerance * last / (perimeter(points) + 1e-9)))
+    turns = np.zeros(last + 1)
+    for i in range(last + 1):
+        before, after = max(i - reach, 0), min(i + reach, last)
+        if is_closed:
+            before, after = (i - reach) % last, (i + reach) % last
+        if before != i != after:
+            turns[i] = abs(np.angle((points[after] - points[i]) * (points[i] - points[before]).conjugate()))
+    if is_closed:  # its ends cannot move, so a corner there draws its breaks to them
+        turns[0] = turns[last] = max(turns[: reach + 1].max(), turns[-reach - 1 :].max()) + 1e-9
+    tips, kept = [0], [0.0]
+    for old, bulge in zip(breaks[1:], bulges):  # noqa: B905, numba has no strict zip
+        tip = old
+        for _ in range(2):
+            tip = max(0, tip - reach) + np.argmax(turns[max(0, tip - reach) : tip + reach + 1])
+        tip = tip if turns[tip] > _CORNER and old < last else old
+        if tip > tips[-1]:
+            # The tips lie inside the lines of the sides, which may have broken one of those in two.
+            is_line = len(tips) > 1 and bulge * kept[-1] == 0 and turns[tips[-1]] <= _CORNER
+            if is_line and misfit(points[tips[-2] : tip + 1], 0.0)[1] <= 2 * tolerance:
+                tips[-1], kept[-1] = tip, 0.0
+                continue
+            fitted = _fitting_bulge(points[tips[-1] : tip + 1], tolerance) if bulge else 0.0
+            kept.append(fitted if abs(fitted) <= _HALF_CIRCLE else bulge)
+            tips.append(tip)
+    return np.array(tips), np.array(kept[1:])

@@ -12,6 +12,7 @@ from objrec_gpu.methods.plastique.rings import STEP, cross, norm, trace, xy_of
 from objrec_gpu.ops.jit import compiled
 
 _CORNER = 0.25  # radians: the least turn of a corner
+_SLIVER = 0.8  # radians: the least angle between two cuts that end at one point
 _PAIR_DISCOUNT = 0.6  # on the length of a cut that joins two corners
 
 
@@ -20,7 +21,7 @@ def cut_parts(mask: Array, rings: list[Array], size: float, config: PartConfig) 
     offsets = offsets_from([len(ring) for ring in rings])
     spans = np.repeat(np.stack([offsets[:-1], np.diff(offsets)], 1), np.diff(offsets), 0)
     points, reach = np.concatenate(rings), max(2, round(config.detail * size / STEP))
-    cuts = _choose(points, _candidates(points, spans, mask, reach, config.turn, config.protrusion), reach)
+    cuts = _choose(points, spans, _candidates(points, spans, mask, reach, config.turn, config.protrusion), reach)
     ends = points[cuts]
     # A little longer, since a ring runs inside the figure's edge.
     ends += 2 * (ends - ends[:, ::-1]) / np.abs(ends - ends[:, ::-1])
@@ -38,6 +39,13 @@ def cut_parts(mask: Array, rings: list[Array], size: float, config: PartConfig) 
 def _along(spans: Array, point: int, steps: int) -> int:
     """`spans` has, for each point, the first point of its ring and the ring's length."""
     return int(spans[point, 0] + (point - spans[point, 0] + steps) % spans[point, 1])
+
+
+@compiled
+def _apart(spans: Array, one: int, other: int) -> float:
+    """The steps between two points, the shorter way round. Those of two rings are very far apart."""
+    steps = abs(one - other)
+    return float(min(steps, spans[one, 1] - steps)) if spans[one, 0] == spans[other, 0] else 1e9
 
 
 @compiled
@@ -83,7 +91,7 @@ def _candidates(points: Array, spans: Array, mask: Array, reach: int, turn: floa
             if length < 1e-3 or (length >= shortest and not is_corner[j]):
                 continue
             facing = min((way * inwards[i].conjugate()).real, -(way * inwards[j].conjugate()).real) / length
-            around = min(abs(i - j), spans[i, 1] - abs(i - j)) * STEP if spans[i, 0] == spans[j, 0] else 1e9
+            around = _apart(spans, i, j) * STEP
             if facing < (0.1 if is_corner[j] else 0.5) or around < protrusion * length + 2 * reach:
                 continue
             # Judged at the cut's own scale, so that a dent does not split a large body.
@@ -101,18 +109,20 @@ def _candidates(points: Array, spans: Array, mask: Array, reach: int, turn: floa
 
 
 @compiled
-def _choose(points: Array, candidates: Array, reach: int) -> Array:
+def _choose(points: Array, spans: Array, candidates: Array, reach: int) -> Array:
     """Take the cheapest cuts that cross no other, for as long as their corner has none. Returns (N, 2) points."""
     cuts, count = np.empty((len(candidates), 2), np.int64), 0
     for _, corner, other in candidates:
         start, end = points[int(corner)], points[int(other)]
         for one, two in cuts[:count]:
             a, b = points[one], points[two]
-            is_served = min(abs(one - corner), abs(two - corner)) <= reach
-            if is_served or (
+            is_served = min(_apart(spans, one, int(corner)), _apart(spans, two, int(corner))) <= reach
+            leaves_sliver = other in (one, two) and abs(np.angle((start - end) / (a + b - 2 * end))) < _SLIVER
+            crosses = (
                 cross(b - a, start - a) * cross(b - a, end - a) < -1e-6
                 and cross(end - start, a - start) * cross(end - start, b - start) < -1e-6
-            ):
+            )
+            if is_served or leaves_sliver or crosses:
                 break
         else:
             cuts[count, 0], cuts[count, 1], count = corner, other, count + 1

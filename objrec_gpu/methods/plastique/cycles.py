@@ -12,6 +12,7 @@ from objrec_gpu.methods.plastique.rings import xy_of
 from objrec_gpu.ops.jit import compiled
 
 _SHORTEST = 8  # pixels of a contour
+_MOST = 1000  # curves; those of noise would take minutes to join
 _BRIDGES = 4  # from the end of a curve, to its nearest neighbours
 _SMALLEST = 0.3  # of the edges' extent: a smaller cycle is a detail, and the outline did not close
 
@@ -19,8 +20,10 @@ _SMALLEST = 0.3  # of the edges' extent: a smaller cycle is a detail, and the ou
 def best_cycle(thin: Array, strokes: list[Array] | None, config: FigureConfig) -> tuple[Array, Curves]:
     """Return the inside of the cycle, or an empty mask, and the curves of the strokes or else of the edges."""
     size, inside = diameter(thin), np.zeros_like(thin)
-    chains = [_dense(stroke) for stroke in strokes] if strokes else _link(np.pad(thin, 1))
+    chains = [run for one in strokes for run in _visible(_dense(one), thin)] if strokes else _link(np.pad(thin, 1))
     curves = Curves.fit(chains, False, max(1.0, config.tolerance * size))
+    longest = np.sort(np.argsort(-abs(curves.ends - curves.starts), kind="stable")[:_MOST])
+    curves = Curves(*(column[longest] for column in curves))
     lines = np.asarray(shapely.linestrings(xy_of(curves.points())))
     network = shapely.union_all([*lines, *_bridges(curves, lines, config.gap * size)], grid_size=0.01)
     faces = shapely.get_parts(shapely.polygonize(shapely.get_parts(network)))
@@ -35,6 +38,12 @@ def best_cycle(thin: Array, strokes: list[Array] | None, config: FigureConfig) -
 def _dense(stroke: Array) -> Array:
     along = np.concatenate([[0], np.abs(np.diff(stroke)).cumsum()])
     return np.asarray(np.interp(np.linspace(0, along[-1], min(int(along[-1]), 10_000) + 2), along, stroke))
+
+
+def _visible(points: Array, view: Array) -> list[Array]:
+    """The runs of a stroke that lie in the view, which a box may have cut from the sketch."""
+    inside = np.flatnonzero(((xy_of(points) >= -1) & (xy_of(points) <= view.shape[::-1])).all(1))
+    return [points[run] for run in np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1) if len(run) > 1]
 
 
 @compiled

@@ -78,7 +78,7 @@ class ShapeExtractor:
         }
 
     def _graph(self, figure: Figure, mask: Array) -> tuple[Curves, Graph]:
-        mask = cv2.medianBlur(mask, 3)
+        mask = cv2.medianBlur(np.pad(mask, 1), 3)[1:-1, 1:-1].copy()  # or a line along the border would count double
         size = diameter(mask)
         boundaries = rings.trace(mask) if size >= _SMALLEST else []
         outline = Curves.fit(boundaries, True, self._config.figure.tolerance * size)

@@ -85,6 +85,8 @@ def _figure(view: View, edges: Edges, photo: Array, config: FigureConfig) -> Fig
         from objrec_gpu.methods.plastique.cycles import best_cycle  # shapely is slow to load
 
         solid, curves = best_cycle(edges.thin & photo, view.strokes, config)
+        if ink is not None and view.strokes is None:  # the two edges of each stroke would pair into a part
+            curves = None
     elif ink is None:
         solid = backdrop.flood(view.pixels, edges.strength, photo)
     else:

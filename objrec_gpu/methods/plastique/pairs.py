@@ -11,6 +11,7 @@ from objrec_gpu.methods.plastique.rings import area, xy_of
 
 _MIN_OVERLAP, _MIN_INSIDE, _MAX_TAKEN = 0.3, 0.9, 0.2
 _DETOUR = 1.6  # how much longer than the gap a way along curves may be, where it closes a part
+_IN_LINE = 0.2  # radians
 _PARTNERS = 12  # tried for each curve
 
 
@@ -27,6 +28,8 @@ def pair_parts(rings: list[Array], outline: Curves, inner: Curves | None, config
     lengths, middles = np.asarray(shapely.length(lines)), shapely.points(xy_of(points[:, points.shape[1] // 2]))
     for start, end, along, length in zip(curves.starts, curves.ends, points, lengths, strict=True):
         ways.add_edge(start, end, weight=length, points=along)
+    for start, end in _continuations(outline):
+        ways.add_edge(start, end, weight=abs(end - start), points=np.array([start, end]))
 
     parts: list[Array] = []
     taken: shapely.geometry.base.BaseGeometry = shapely.Polygon()
@@ -52,6 +55,13 @@ def pair_parts(rings: list[Array], outline: Curves, inner: Curves | None, config
                 free &= ~shapely.dwithin(part, middles, 1)
                 break
     return parts
+
+
+def _continuations(outline: Curves) -> list[tuple[complex, complex]]:
+    """The gaps between curves that run on in one line, as the lower edge of a T's bar does across its stem."""
+    chords, gaps = outline.ends - outline.starts, outline.starts - outline.ends[:, None]
+    turns = np.maximum(*(abs(np.angle(gaps * one.conjugate())) for one in (chords, chords[:, None])))
+    return [(outline.ends[i], outline.starts[j]) for i, j in np.argwhere((turns < _IN_LINE) & (gaps != 0))]
 
 
 def _scores(curves: Curves, points: Array, lengths: Array, curve: int) -> Array:

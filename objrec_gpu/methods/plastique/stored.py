@@ -50,7 +50,8 @@ class Shape:
 
     def hull(self) -> Polygon:
         """Around the object, in full-size pixels."""
-        hull = cv2.approxPolyDP(cv2.convexHull(xy_of(self.outline().ravel()).astype(np.float32)), 1.0, True)
+        corners = self.outline().reshape(-1, 1) + np.array([1, 1j, -1, -1j]) * (0.5 + 0.5j)  # of the outermost pixels
+        hull = cv2.approxPolyDP(cv2.convexHull(xy_of(corners.ravel()).astype(np.float32)), 0.7, True)
         return [(x, y) for x, y in self._full_size(points_of(hull)).tolist()]
 
     def to_networkx(self) -> "networkx.DiGraph[int]":

@@ -12,6 +12,8 @@ from objrec_gpu.ops.jit import compiled
 
 POINTS = 96  # on a part's boundary
 _CHOICES = 24  # of those, which may become corners
+_FINER = 3  # times as many points, among which the places are found where curves meet
+_LONGEST = 1000.0  # elongation, of a part without any width
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,13 @@ class Template:
 
     @classmethod
     def of(cls, ring: Array, tolerance: float, config: TemplateConfig) -> "Template":
-        boundary = opened(resample(ring, POINTS))
-        choices = _choices(boundary, *split(boundary, tolerance), config.arc_share)
+        fine = opened(resample(ring, _FINER * POINTS))
+        exact, bulges = split(fine, tolerance)
+        # Evenly spaced points would cut off the corners, and so make a short straight end look round.
+        boundary, breaks = fine[::_FINER].copy(), (exact + _FINER // 2) // _FINER
+        boundary[breaks % POINTS] = _unrounded(fine[:-1], exact, tolerance)
+        boundary[-1] = boundary[0]
+        choices = _choices(boundary, breaks, bulges, config.arc_share)
         return cls(boundary, *_best_corners(boundary, *choices, config.rectangularity, config.triangle_margin))
 
     @property
@@ -44,7 +51,22 @@ class Template:
         a, b, c, d = self.boundary[self.corners].tolist()
         first, _, second, _ = self.bulges.tolist()
         axis = (abs(b - a) + abs(d - c)) / 2 * (1 + 2 / 3 * (first - second) ** 2)
-        return float(axis**2 / self.area)
+        return float(min(max(axis**2 / self.area, 1 / _LONGEST), _LONGEST))
+
+
+@compiled
+def _unrounded(ring: Array, places: Array, tolerance: float) -> Array:
+    """The points at those places, or where the ring's directions before and after one meet, if that is near it."""
+    count = len(ring)
+    points, reach = ring[places % count], max(1, round(3 * tolerance * count / (perimeter(ring) + 1e-9)))
+    for i, place in enumerate(places):
+        before, after = ring[(place - reach) % count], ring[(place + reach) % count]
+        arriving, leaving = before - ring[(place - 3 * reach) % count], ring[(place + 3 * reach) % count] - after
+        if abs(cross(arriving, leaving)) > 0.5 * norm(arriving) * norm(leaving):
+            meeting = before + arriving * (cross(after - before, leaving) / cross(arriving, leaving))
+            if norm(meeting - points[i]) < 3 * tolerance:
+                points[i] = meeting
+    return np.asarray(points)
 
 
 @compiled
@@ -55,7 +77,7 @@ def _choices(boundary: Array, breaks: Array, bulges: Array, arc_share: float) ->
     """
     gaps, points = np.full(POINTS, float(POINTS)), np.empty(_CHOICES, np.int64)
     bonus = np.zeros(POINTS)
-    bonus[breaks[:-1]] = POINTS
+    bonus[breaks % POINTS] = POINTS
     for choice in range(_CHOICES):
         points[choice] = np.argmax((gaps + bonus) * (gaps > 0))
         steps = np.abs(np.arange(POINTS) - points[choice])
@@ -83,6 +105,7 @@ def _best_corners(
     ways = at - at.reshape(-1, 1)
     lengths = np.abs(ways)
     ways /= lengths + 1e-9
+    half_turns = (1 + 2j * bulge) / np.sqrt(1 + 4 * bulge**2)  # from a curve's chord, halfway to its last tangent
     best, four, three, four_error, three_error = -1e9, (0, 0, 0, 0), (0, 0, 0, 0), 0.0, 1e9
     for a in range(_CHOICES):
         for b in range(a + 1, _CHOICES):
@@ -91,9 +114,17 @@ def _best_corners(
                 if so_far + error[c, a] < three_error:
                     three_error, three = so_far + error[c, a], (a, b, c, c)
                 for d in range(c + 1, _CHOICES if rectangularity - so_far > best else 0):
-                    sines = abs(cross(ways[a, b], ways[b, c])) + abs(cross(ways[b, c], ways[c, d]))
-                    sines += abs(cross(ways[c, d], ways[d, a])) + abs(cross(ways[d, a], ways[a, b]))
                     missed = so_far + error[c, d] + error[d, a]
+                    if rectangularity - missed <= best:
+                        continue
+                    # The angles are those of the part laid straight, or a bent bar would lose its square ends.
+                    p, q, r, s = a, b, c, d
+                    if lengths[a, b] + lengths[c, d] < lengths[b, c] + lengths[d, a]:
+                        p, q, r, s = b, c, d, a
+                    bend = half_turns[p, q] * half_turns[r, s].conjugate()
+                    first, second = ways[q, r] * bend.conjugate(), ways[s, p] * bend
+                    sines = abs(cross(ways[p, q], first)) + abs(cross(first, ways[r, s]))
+                    sines += abs(cross(ways[r, s], second)) + abs(cross(second, ways[p, q]))
                     if rectangularity * sines / 4 - missed > best:
                         best, four, four_error = rectangularity * sines / 4 - missed, (a, b, c, d), missed
     if three_error <= four_error + margin:
