@@ -7,6 +7,7 @@ import torch
 
 from objrec_gpu.core.features import concatenate
 from objrec_gpu.methods.plastique.masks import diameter
+from objrec_gpu.methods.plastique.stages import _Canvas
 
 RNG = np.random.default_rng(0)
 BLANKS = {
@@ -83,7 +84,6 @@ def test_empty_batch_has_the_columns_of_any_other(pipeline, drawn):
     assert {len(table) for table in concatenate([pipeline.extract([]), pipeline.extract([drawn("T")])]).values()} == {1}
 
 
-@pytest.mark.xfail(strict=True, raises=NotImplementedError, reason="the blur's weights are made on the default device")
 def test_no_tensor_is_made_on_the_default_device_instead_of_the_chosen_one(plastique, drawn):
     driver, images = plastique("plastique", "neighbours=2"), np.arange(3)
 
@@ -155,3 +155,13 @@ def test_plain_rectangle_that_fills_its_picture_is_no_frame(pipeline, drawn):
 def test_object_is_found_under_uneven_light_and_noise(pipeline, drawn):
     lit = drawn("lamp") * np.linspace(0.6, 1, 300)[:, None] + np.random.default_rng(0).normal(0, 4, (300, 300, 3))
     assert extent(pipeline, lit.clip(0, 255).astype(np.uint8)) == true_extent(drawn.mask("lamp"))
+
+
+def test_names_in_a_stage_do_not_run_into_each_other():
+    canvas = _Canvas((256, 256))
+    canvas.write("cylinder", 100 + 100j)
+    first = canvas.pixels.copy()
+    canvas.write("cone", 110 + 104j)
+    assert np.array_equal(canvas.pixels, first)
+    canvas.write("cone", 110 + 130j)
+    assert not np.array_equal(canvas.pixels, first)

@@ -21,9 +21,9 @@ def as_svg(strokes):
     return page.format(paths).encode()
 
 
-def ink(strokes):
-    lines = [np.rint(stroke).astype(np.int32) for stroke in strokes]
-    return cv2.polylines(np.zeros((300, 300), np.uint8), lines, False, 255, 2, cv2.LINE_AA)
+def ink(strokes, pen=2, side=300):
+    lines = [np.rint(stroke * side / 300).astype(np.int32) for stroke in strokes]
+    return cv2.polylines(np.zeros((side, side), np.uint8), lines, False, 255, pen, cv2.LINE_AA)
 
 
 def png(pixels):
@@ -36,12 +36,27 @@ def scan(strokes):
     return png(grey.clip(0, 255).astype(np.uint8))
 
 
+def by_lamplight(strokes):
+    """Faint pencil. The light falls off so that most of the page is darker than its mean."""
+    light = 110 + 135 * np.linspace(0, 1, 1000) ** 1.5 - np.linspace(0, 40, 1000)[:, None]
+    grey = light * (1 - ink(strokes, 2, 1000) / 700) + np.random.default_rng(0).normal(0, 4, (1000, 1000))
+    return png(grey.clip(0, 255).astype(np.uint8))
+
+
+def transparent(alpha, level):
+    return png(np.dstack([np.full((*alpha.shape, 3), level, np.uint8), alpha]))
+
+
 FORMS = {
     "json": as_json,
     "svg": as_svg,
     "dark on light": lambda strokes: png(~ink(strokes)),
     "light on dark": lambda strokes: png(ink(strokes)),
-    "black on transparent": lambda strokes: png(np.dstack([np.zeros((300, 300, 3), np.uint8), ink(strokes)])),
+    "black on transparent": lambda strokes: transparent(ink(strokes), 0),
+    "white on transparent": lambda strokes: transparent(ink(strokes), 255),
+    "hairline on transparent": lambda strokes: transparent(ink(strokes, 1, 1200), 0),
+    "felt pen": lambda strokes: png(~ink(strokes, 15, 1000)),
+    "by lamplight": by_lamplight,
     "scan": scan,
 }
 
@@ -77,6 +92,28 @@ def test_sketch_finds_the_object_that_it_outlines(pipeline, drawn, best, form):
 def test_sketch_is_known_for_a_drawing_and_has_the_parts_of_its_object(pipeline, drawn, form):
     shape = pipeline.query(FORMS[form]([drawn.outline("lamp")])).shape
     assert shape.column("shapes", "is_drawing")[0] and len(shape.centres()) == 3
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_pen_and_paper_hardly_change_the_contours(plastique, drawn, form):
+    driver, strokes = plastique("plastique", "contours=1"), [drawn.outline("lamp")]
+    assert driver.scores(FORMS[form](strokes), [as_json(strokes)])[0] > 0.95
+
+
+def test_drawing_that_is_small_on_its_page_is_still_one_when_enlarged(plastique, drawn, best):
+    driver, pages = plastique("plastique"), [png(~np.pad(ink([drawn.outline(name)]), (200, 1500))) for name in NAMES]
+    assert driver.extract(pages)["shapes"]["is_drawing"].all()
+    assert [best(driver, page) for page in pages] == NAMES
+
+
+@pytest.mark.parametrize("pen", [20, 29])
+def test_pen_too_broad_for_a_drawing_still_finds_the_object(plastique, drawn, best, pen):
+    assert [best(plastique("plastique"), png(~ink([drawn.outline(name)], pen, 1000))) for name in NAMES] == NAMES
+
+
+def test_light_print_on_a_dark_body_is_no_drawing(plastique, drawn):
+    image = cv2.circle(drawn("rectangle", (20, 20, 20)), (150, 150), 20, (255, 255, 255), 2)
+    assert not plastique("plastique").extract([image])["shapes"]["is_drawing"].any()
 
 
 @pytest.mark.parametrize("side", [100, 150, 300])

@@ -1,7 +1,7 @@
 """From pictures to the figure of the one object in each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -69,18 +69,29 @@ def _closer(picture: Picture, figure: Figure, side: int) -> tuple[View, Array]:
 
 
 def _figures(views: Sequence[View], photos: Sequence[Array], config: FigureConfig, runtime: Runtime) -> list[Figure]:
+    views, inks = zip(*map(_inked, views, photos), strict=True)
     edges = find_edges([view.pixels for view in views], config.blur, runtime)
-    return [_figure(*parts, config) for parts in zip(views, edges, photos, strict=True)]
+    return [_figure(*parts, config) for parts in zip(views, edges, photos, inks, strict=True)]
 
 
-def _figure(view: View, edges: Edges, photo: Array, config: FigureConfig) -> Figure:
+def _inked(view: View, photo: Array) -> tuple[View, Array | None]:
+    """The view and no ink, or its drawing in black on white, whatever the pen and the paper, and the ink's mask."""
     # The alpha of a drawing marks its strokes, not its object.
-    marked = view.pixels if view.mask is None else cv2.cvtColor(view.mask * np.uint8(255), cv2.COLOR_GRAY2RGB)
-    ink, curves = find_ink(marked, photo, view.strokes is not None and view.mask is None), None
-    if ink is None and view.mask is not None:
+    marked = view.pixels if view.cover is None else cv2.cvtColor(view.cover, cv2.COLOR_GRAY2RGB)
+    ink = find_ink(marked, photo, view.strokes is not None and view.cover is None, view.zoom)
+    if ink is None:
+        return view, None
+    if view.strokes is None:
+        black: Array = cv2.convertScaleAbs(ink, alpha=255 / max(1, int(ink.max())))
+        view = replace(view, pixels=cv2.cvtColor(~black, cv2.COLOR_GRAY2RGB))
+    return replace(view, mask=None, cover=None), np.sign(ink)
+
+
+def _figure(view: View, edges: Edges, photo: Array, ink: Array | None, config: FigureConfig) -> Figure:
+    if view.mask is not None:
         solid = filled(view.mask)
         return Figure(view, edges, photo, solid, view.mask if config.holes else solid)
-    lines = edges.thin & photo if ink is None else ink
+    lines, curves = edges.thin & photo if ink is None else ink, None
     if config.outline == "cycle":
         from objrec_gpu.methods.plastique.cycles import best_cycle  # shapely is slow to load
 
@@ -93,7 +104,7 @@ def _figure(view: View, edges: Edges, photo: Array, config: FigureConfig) -> Fig
         solid = enclosed(ink, config.gap)
     if not solid.any():
         solid = main_pieces(enclosed(lines, config.gap), 0)
-    if not solid.any() and not photo.all() and view.mask is None:  # what looked like a frame is a plain rectangle
+    if not solid.any() and not photo.all():  # what looked like a frame is a plain rectangle
         return Figure(view, edges, np.ones_like(photo), photo, photo)
     mask = solid & ~backdrop.holes(view.pixels, solid, photo) if config.holes and ink is None else solid
     return Figure(view, edges, photo, solid, mask, curves, ink is not None)

@@ -26,6 +26,7 @@ class _Canvas:
     def __init__(self, size: tuple[int, ...]) -> None:
         self._zoom = _SIDE / max(size)
         self.pixels: Array = np.full((*(max(1, round(side * self._zoom)) for side in size), 3), 255, np.uint8)
+        self._written = np.zeros(self.pixels.shape[:2], bool)
 
     def stroke(self, lines: Iterable[Array], colour: Colour, width: int = 1) -> None:
         cv2.polylines(self.pixels, [*map(self._fixed, lines)], False, colour, width, cv2.LINE_AA, _SUBPIXELS)
@@ -46,10 +47,14 @@ class _Canvas:
         self.dots(curves.starts, [_INK] * len(points), 2)
 
     def write(self, text: str, at: complex) -> None:
+        """Unless it would run into an earlier text."""
         (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
         x = max(0, min(round(at.real * self._zoom - width / 2), self.pixels.shape[1] - width))
         y = max(height, round(at.imag * self._zoom + height / 3))
-        cv2.putText(self.pixels, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _INK, 1, cv2.LINE_AA)
+        place = self._written[y - height : y + 1, x : x + width]
+        if not place.any():
+            place[:] = True
+            cv2.putText(self.pixels, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.5, _INK, 1, cv2.LINE_AA)
 
     def preview(self) -> Preview:
         jpeg = cv2.imencode(".jpg", self.pixels, [cv2.IMWRITE_JPEG_QUALITY, 70, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]

@@ -10,6 +10,7 @@ from objrec_gpu.images.picture import Box, Picture, shrink
 from objrec_gpu.methods.plastique.rings import points_of
 
 _MARGIN = 0.04  # around the box, so that some backdrop shows
+_COVERED = 96
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class View:
     strokes: list[Array] | None  # of a vector sketch, in the view's pixels
     origin: complex  # of the view, in the full-size picture
     scale: float  # full-size pixels for each of the view's
+    zoom: float  # the view's pixels for each that was decoded
+    cover: Array | None  # the mask from 0 to 255, where a line finer than a pixel still shows
 
     @classmethod
     def of(cls, picture: Picture, box: Box, side: int) -> "View":
@@ -34,11 +37,11 @@ class View:
         pixels = picture.pixels[top:bottom, left:right]
         zoom = side / max(pixels.shape[:2])
         origin, scale = complex(left, top) * to_full, to_full / zoom
-        mask = (
-            None if picture.mask is None else (_zoomed(picture.mask[top:bottom, left:right], zoom) > 96).view(np.uint8)
-        )
+        cover = None if picture.mask is None else _zoomed(picture.mask[top:bottom, left:right], zoom)
+        cover = None if cover is None or cover.min() > _COVERED else cover
+        mask = None if cover is None else (cover > _COVERED).view(np.uint8)
         strokes = picture.strokes and [(points_of(stroke) - origin) / scale for stroke in picture.strokes]
-        return cls(_zoomed(pixels, zoom), None if mask is None or mask.all() else mask, strokes, origin, scale)
+        return cls(_zoomed(pixels, zoom), mask, strokes, origin, scale, zoom, cover)
 
     def box_of(self, mask: Array) -> Box:
         """The extent of a mask of the view, in full-size pixels."""
