@@ -187,7 +187,7 @@ def kernels(options: Namespace) -> Table:
     batch, stored = (pictures * 10, 1_000_000) if on_gpu else (pictures[:32], 2000)
     table = [["kernels", "extraction, images a second", f"bounds for {stored:,} images", "scores for 100"]]
     torch.set_num_threads(1)
-    for choice in ("torch", "triton" if on_gpu else "auto"):
+    for choice in ("torch", "auto"):
         pipeline = Pipeline(load_settings([f"device={options.device}", f"kernels={choice}"]))
         method, features = pipeline.method, pipeline.method.extractors["mns"].extract(pictures)
         gallery = method.prepare({"mns": take(features, np.arange(stored) % len(pictures))})

@@ -6,7 +6,7 @@ _METHOD = """\
   method=mns            or arg, plastique, histogram, or a preset such as mns_published; an index has its own
   method.KEY=VALUE      a setting of the method, such as method.invariant=5d
   device=auto           or cpu, cuda, cuda:N
-  kernels=auto          or torch for plain tensor ops, or triton
+  kernels=auto          or torch for plain tensor ops
   workers=N             threads; one for each core unless set
   -m                    sweep over values with commas, such as method.invariant=5d,4d"""
 

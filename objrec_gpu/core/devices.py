@@ -5,6 +5,7 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import torch
@@ -24,12 +25,9 @@ class Runtime:
     @classmethod
     def choose(cls, device: str = "auto", kernels: str = "auto") -> "Runtime":
         chosen = _find_device(device)
-        if chosen.type == "cuda":
-            # The Triton kernels have run in the interpreter only, so they are not the default.
-            return cls(chosen, "cuda" if kernels == "triton" else "reference")
-        if kernels == "triton":
-            raise UsageError("kernels=triton needs a CUDA device. Use kernels=auto.")
-        return cls(chosen, "reference" if kernels == "torch" else "cpu")
+        if kernels == "torch" or (chosen.type == "cuda" and not find_spec("triton")):  # as on Windows
+            return cls(chosen, "reference")
+        return cls(chosen, "cuda" if chosen.type == "cuda" else "cpu")
 
     @property
     def on_gpu(self) -> bool:
@@ -39,6 +37,10 @@ class Runtime:
     def turn(self) -> AbstractContextManager[Any]:
         """Held around extraction on the device. All threads decode, but a GPU's memory holds one batch at a time."""
         return self._lock if self.on_gpu else nullcontext()
+
+    def staging(self, *shape: int) -> torch.Tensor:
+        """Bytes on the host to be filled in place. On CUDA they are pinned, which saves `tensor`'s copy."""
+        return torch.empty(shape, dtype=torch.uint8, device="cpu", pin_memory=self.on_gpu)
 
     def tensor(self, array: Array) -> torch.Tensor:
         """Put an array on the device: shared on the CPU, through pinned memory without waiting on CUDA."""

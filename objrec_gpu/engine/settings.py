@@ -14,7 +14,7 @@ class Settings:
     method: Any = MISSING  # a MethodConfig, chosen from conf/method/
 
     device: str = "auto"  # auto, cpu or cuda[:N]
-    kernels: str = "auto"  # auto, torch (plain tensor ops) or triton
+    kernels: str = "auto"  # auto (numba or Triton) or torch (plain tensor ops)
     workers: int | None = None  # threads; one for each core
     batch_size: int | None = None  # images at a time in each thread; 32 on a CPU and 128 on a GPU
 
@@ -37,7 +37,7 @@ class Settings:
             raise UsageError(f"device={self.device} is not known. Use auto, cpu, cuda or cuda:N.")
         if self.top != "matches" and (isinstance(self.top, str) or self.top < 1):
             raise UsageError(f"top={self.top} is not valid. Use a whole number from 1, or matches.")
-        require_choice("kernels", self.kernels, ("auto", "torch", "triton"))
+        require_choice("kernels", self.kernels, ("auto", "torch"))
         require_choice("group", self.group, ("image", "label"))
         require_choice("format", self.format, ("table", "jsonl", "csv"))
         require_range("workers", self.workers, 1, 1024)

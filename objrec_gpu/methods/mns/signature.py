@@ -13,7 +13,7 @@ from objrec_gpu.core.features import Features, Table, offsets_from
 from objrec_gpu.images.picture import Crop, Picture
 from objrec_gpu.methods.mns.config import SignatureConfig
 from objrec_gpu.methods.mns.salience import mass_code, salience
-from objrec_gpu.methods.mns.windows import Cover, cover
+from objrec_gpu.methods.mns.windows import Cover, lay_out
 from objrec_gpu.ops.clusters.reference import cluster_pairs
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.mean_shift import mean_shift
@@ -52,12 +52,13 @@ class SignatureExtractor:
         self.side = config.side
 
     def extract(self, pictures: Sequence[Picture]) -> Features:
-        with self._runtime.turn, torch.inference_mode():
-            return self._extract(pictures)
+        config, runtime = self._config, self._runtime
+        layout = lay_out([picture.crop(config.side) for picture in pictures] or [_NO_PIXELS], config, runtime)
+        with runtime.turn, torch.inference_mode():
+            return self._extract(layout.on_device(config.window, runtime), pictures)
 
-    def _extract(self, pictures: Sequence[Picture]) -> Features:
+    def _extract(self, covered: Cover, pictures: Sequence[Picture]) -> Features:
         config = self._config
-        covered = cover([picture.crop(config.side) for picture in pictures] or [_NO_PIXELS], config, self._runtime)
         pairs = self._pairs(covered)
         clusters = self._cluster_exhaustively(pairs) if config.exhaustive else self._cluster(pairs)
 

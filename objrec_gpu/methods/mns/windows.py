@@ -25,29 +25,44 @@ class Cover:
     offsets: Tensor  # (B + 1,) int64: image i owns windows offsets[i]:offsets[i + 1]
 
 
-def cover(crops: Sequence[Crop], config: SignatureConfig, runtime: Runtime) -> Cover:
+@dataclass(frozen=True)
+class Layout:
+    """A `Cover` still on the host. Threads make these at the same time, and then take turns on a GPU."""
+
+    pixels: Tensor
+    starts: Array
+    strides: Array
+    places: Array
+    shuffled: Array
+    offsets: Array
+
+    def on_device(self, window: int, runtime: Runtime) -> Cover:
+        pixels, put = self.pixels.to(runtime.device, non_blocking=True), runtime.tensor
+        windows = Windows(pixels, put(self.starts), put(self.strides), window, put(_seed_order(window)))
+        return Cover(windows, put(self.places), put(self.shuffled), put(self.offsets))
+
+
+def lay_out(crops: Sequence[Crop], config: SignatureConfig, runtime: Runtime) -> Layout:
     """Lay the images end to end, without padding, and place each one's windows. There is at least one image."""
     shapes = [crop.pixels.shape[:2] for crop in crops]
     grids = [_grid(*shape, config.window, config.windows, config.stride) for shape in shapes]
     corners, places, shuffled = zip(*grids, strict=True)
     counts = [len(starts) for starts in corners]
-    firsts = offsets_from([height * width for height, width in shapes])
-    pixels = np.empty((firsts[-1], 4), np.uint8)
-    for crop, part in zip(crops, np.split(pixels, firsts[1:-1]), strict=True):
+    firsts, offsets = offsets_from([height * width for height, width in shapes]), offsets_from(counts)
+    pixels = runtime.staging(firsts[-1], 4)
+    for crop, part in zip(crops, np.split(pixels.numpy(), firsts[1:-1]), strict=True):
         if len(part):
             cv2.cvtColor(crop.pixels, cv2.COLOR_RGB2RGBA, part.reshape(*crop.pixels.shape[:2], 4))
         if crop.mask is not None:
             part[:, 3] = crop.mask.ravel()
-    windows = Windows(
-        pixels=runtime.tensor(pixels),
-        starts=runtime.tensor(np.concatenate(corners) + np.repeat(firsts[:-1], counts)),
-        strides=runtime.tensor(np.repeat([width for _, width in shapes], counts)),
-        side=config.window,
-        order=runtime.tensor(_seed_order(config.window)),
+    return Layout(
+        pixels=pixels,
+        starts=np.concatenate(corners) + np.repeat(firsts[:-1], counts),
+        strides=np.repeat([width for _, width in shapes], counts),
+        places=np.concatenate(places),
+        shuffled=np.concatenate(shuffled) + np.repeat(offsets[:-1], counts),
+        offsets=offsets,
     )
-    offsets = offsets_from(counts)
-    order = np.concatenate(shuffled) + np.repeat(offsets[:-1], counts)
-    return Cover(windows, runtime.tensor(np.concatenate(places)), runtime.tensor(order), runtime.tensor(offsets))
 
 
 @lru_cache(maxsize=1024)
