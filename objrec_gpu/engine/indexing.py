@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -191,28 +192,29 @@ class Indexing:
         return lacking
 
     def _describe(self, paths: Sequence[str], keys: Sequence[str]) -> Iterator[_Batch]:
-        def describe(batch: Sequence[str]) -> _Batch:
-            entries, pictures, failures = [], [], {}
-            for path in batch:
-                try:
-                    file = read(path)
-                    picture = load(file.content, self._pipeline.side)
-                except ImageError as error:
-                    # A copy, because the traceback would hold on to the file's content.
-                    failures[path] = type(error)(str(error))
-                    continue
-                pictures.append(picture)
-                stamp = len(file.content), file.modified_ns, file.checksum
-                entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
-            return _Batch(entries, self._pipeline.extract(keys, pictures), failures)
-
-        return self._pipeline.workers.map(describe, self._pipeline.workers.batches(paths))
+        workers = self._pipeline.workers
+        return workers.map_in_processes(partial(_describe_batch, self._pipeline, keys), workers.batches(paths))
 
     def _why_nothing(self, paths: list[str]) -> str:
         where = f" in {', '.join(paths[:3])}" if paths else ""
         for path, reason in self._summary.skipped.items():
             return f"Found no usable image{where}: {len(self._summary.skipped):,} skipped, such as {path}: {reason}."
         return f"Found no image{where}."
+
+
+def _describe_batch(pipeline: Pipeline, keys: Sequence[str], paths: Sequence[str]) -> _Batch:
+    entries, pictures, failures = [], [], {}
+    for path in paths:
+        try:
+            file = read(path)
+            picture = load(file.content, pipeline.side)
+        except ImageError as error:
+            failures[path] = type(error)(str(error))  # a copy, because the traceback holds on to the file's content
+            continue
+        pictures.append(picture)
+        stamp = len(file.content), file.modified_ns, file.checksum
+        entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
+    return _Batch(entries, pipeline.extract(keys, pictures), failures)
 
 
 def _own_picture(path: str, label: str | None) -> Target:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 class Pipeline:
     def __init__(self, settings: Settings) -> None:
-        runtime = Runtime.choose(settings.device, settings.kernels)
+        self._settings, runtime = settings, Runtime.choose(settings.device, settings.kernels)
         self.name: str = settings.method.name
         self.method: Method[Any, Any] = settings.method.build(runtime)
         batch_size = settings.batch_size or (128 if runtime.on_gpu else 32)
@@ -41,6 +41,10 @@ class Pipeline:
         self.extractors: dict[str, Extractor] = {key: self.method.extractors[name] for name, key in self.keys.items()}
         self.side = max(extractor.side for extractor in self.extractors.values())
         self.extractors[THUMBNAILS] = ThumbnailExtractor()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process sets up its own."""
+        return Pipeline, (self._settings,)
 
     def extract(self, keys: Sequence[str], pictures: Sequence[Picture]) -> dict[str, Features]:
         """Describe a batch with the extractors of the given feature sets."""

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from objrec_gpu.core.errors import ImageError
 from objrec_gpu.core.results import Hit, Preview, Result
 from objrec_gpu.engine.pipeline import Pipeline
-from objrec_gpu.engine.search import Searcher, Wish
+from objrec_gpu.engine.search import Mapper, Searcher, Wish
 from objrec_gpu.engine.sources import as_list, image_files, is_path
 from objrec_gpu.images.decode import Selection, load
 from objrec_gpu.images.picture import Picture
@@ -32,22 +33,39 @@ def answer(
     queries: Sequence[Named], selection: Selection, wish: Wish, pipeline: Pipeline, searcher: Searcher
 ) -> Iterator[Result]:
     """Yield a result for each query, in order. If there is only one, a file that cannot be decoded raises."""
+    workers, batches = pipeline.workers, pipeline.workers.batches(queries)
+    # Threads take batches, or else the segments of the index.
+    spread = workers.map if len(batches) == 1 else map
+    job = _Answering(selection, wish, pipeline, searcher, spread, raises=len(queries) == 1)
+    # Each process would hold the index in memory, and get a copy of every picture that is not a file.
+    is_light = len(batches) > 1 and all(is_path(source) for _, source in queries) and searcher.is_small()
+    for results in (workers.map_in_processes if is_light else workers.map)(job, batches):
+        yield from results
 
-    def answer_batch(batch: Sequence[Named]) -> list[Result]:
+
+@dataclass(frozen=True)
+class _Answering:
+    selection: Selection
+    wish: Wish
+    pipeline: Pipeline
+    searcher: Searcher
+    spread: Mapper
+    raises: bool
+
+    def __call__(self, batch: Sequence[Named]) -> list[Result]:
+        pipeline, wish = self.pipeline, self.wish
         pictures: dict[int, Picture] = {}
         errors: dict[int, str] = {}
         for number, (name, source) in enumerate(batch):
             try:
-                pictures[number] = load(source, pipeline.side, selection)
+                pictures[number] = load(source, pipeline.side, self.selection)
             except ImageError as error:
-                if len(queries) == 1:
+                if self.raises:
                     raise type(error)(f"{name}: {error}.") from error
                 errors[number] = str(error)
         usable = dict(zip(pictures, pipeline.queries(list(pictures.values())), strict=True))
         errors |= {number: usable.pop(number) for number, query in list(usable.items()) if isinstance(query, str)}
-        # Threads take batches, or else the segments of the index.
-        found = searcher.search(list(usable.values()), wish, pipeline.workers.map if len(batches) == 1 else map)
-        hits = dict(zip(usable, found, strict=True))
+        hits = dict(zip(usable, self.searcher.search(list(usable.values()), wish, self.spread), strict=True))
         return [
             Result(
                 query=name,
@@ -58,10 +76,6 @@ def answer(
             )
             for number, (name, _) in enumerate(batch)
         ]
-
-    batches = pipeline.workers.batches(queries)
-    for results in pipeline.workers.map(answer_batch, batches):
-        yield from results
 
 
 def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline) -> list[str]:

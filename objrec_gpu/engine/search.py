@@ -21,11 +21,12 @@ from objrec_gpu.engine.ranking import Ranked, Ranking
 from objrec_gpu.engine.thumbnails import THUMBNAILS
 from objrec_gpu.methods.contract import Reranks, rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
-from objrec_gpu.store.manifest import Manifest, Segment, on_one_version
+from objrec_gpu.store.manifest import Manifest, Segment, on_one_version, read_manifest
 from objrec_gpu.store.shards import Shards
 
 _FIRST_ROUND, _GROWTH = 8, 4  # images scored at once: few at first, to raise the floor cheaply
 _UNPACKED = 3  # bytes in memory for each byte of a shard, roughly
+_SMALL = 10_000  # images. A search of more spends its time in kernels, which threads share well
 
 Mapper = Callable[[Callable[[int], None], Sequence[int]], Iterable[None]]
 
@@ -55,6 +56,14 @@ class Searcher:
         self._loading = threading.Condition()
         self.load = cachetools.cached(self._cache, self._cache_key, condition=self._loading)(self._load)
         self._checked: Manifest | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process starts with an empty cache."""
+        return Searcher, (self._index, self._pipeline, int(self._cache.maxsize) >> 20)
+
+    def is_small(self) -> bool:
+        """Whether the features are few enough for several processes to hold them."""
+        return read_manifest(self._index).images <= _SMALL
 
     def require_features(self, manifest: Manifest) -> None:
         """Refuse a commit that lacks the method's features, and forget the segments that it no longer has."""

@@ -3,19 +3,24 @@
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 import cv2
 import torch
 
+from objrec_gpu.engine.processes import Relay
+
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 _AHEAD = 4  # batches for each thread: enough to work through a commit, few enough to keep memory flat
+_THREADS_IN_A_PROCESS = 4  # more of them mostly wait for the GIL
+_LONG_SECONDS = 10.0  # of work still to do, which repays starting processes
 
 
 class Workers:
@@ -35,6 +40,21 @@ class Workers:
             return
         with _library_threads.off():
             yield from self._in_threads(work, items)
+
+    def map_in_processes(
+        self, work: Callable[[Sequence[Item]], Output], batches: Sequence[Sequence[Item]]
+    ) -> Iterator[Output]:
+        """Like `map`, for work that can be pickled and repeated. On many cores, a long job moves to processes."""
+        processes = self._threads // _THREADS_IN_A_PROCESS
+        is_wanted, started = processes > 1 and os.name == "posix", time.monotonic()
+        with closing(Relay(work)) as relay:
+            for done, output in enumerate(self.map(relay, batches), 1):
+                # The threads finish their first batches together, so the rate is that of whole rounds.
+                rounds, rounds_left = math.ceil(done / self._threads), (len(batches) - done) // self._threads
+                if is_wanted and (time.monotonic() - started) / rounds * (rounds_left - 1) > _LONG_SECONDS:
+                    relay.start(processes, math.ceil(self._threads / processes), batches[0][:2])
+                    is_wanted = False
+                yield output
 
     def _in_threads(self, work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
         pool = ThreadPoolExecutor(self._threads, "objrec", initializer=torch.set_num_threads, initargs=(1,))
