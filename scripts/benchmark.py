@@ -93,12 +93,12 @@ def throughput(options: Namespace) -> Table:
     querying: dict[str, Timed] = {name: (len(photos), partial(peer.query, photos)) for name, peer in peers.items()}
     with scratch():
         for method, count in FILES.items():
-            files = copies(photos, count if options.device == "cpu" else 25 * count, method)
+            files = copies(photos, count, method)
             indexing[f"`{method}` indexing"] = len(files), partial(index_afresh, method, options.device, method)
             indexing.setdefault("decoding", (len(files), partial(decode_only, files, CORES)))
             index = index_afresh(str(options.data / "covers" / "models"), options.device, method, f"{method}.objrec")
-            querying[f"`{method}` queries"] = count // 2, partial(_query_all, index, files[: count // 2])
-            querying[f"`{method}` queries, one call each"] = len(photos), partial(_query_singly, index, photos)
+            querying[f"`{method}` queries"] = count // 2, partial(query_all, index, files[: count // 2])
+            querying[f"`{method}` queries, one call each"] = len(photos), partial(query_singly, index, photos)
         measured = [best_rates(indexing)]
         for peer in peers.values():
             peer.index(models)
@@ -129,18 +129,18 @@ def scale(options: Namespace) -> Table:
             copies(photos, count, "photos")
             first, again = (cost([*OBJREC, "index", "index", "photos", f"method={method}", device]) for _ in range(2))
             index = Index.open("index", device=options.device)
-            rate = best_rates({"": (len(strangers), partial(_query_singly, index, strangers))}, rounds=2)[""]
+            rate = best_rates({"": (len(strangers), partial(query_singly, index, strangers))}, rounds=2)[""]
             size = f"{index.info()['feature_bytes'] / count:,.0f} B"
         times = [f"{first.seconds:.1f} s", f"{first.megabytes:.0f} MB", f"{again.seconds:.1f} s"]
         table.append([f"`{method}`", f"{count:,}", *times, size, f"{1000 / rate:.0f} ms"])
     return table
 
 
-def _query_all(index: Index, photos: Sequence[str]) -> None:
+def query_all(index: Index, photos: Sequence[str]) -> None:
     list(index.query_many(photos))
 
 
-def _query_singly(index: Index, photos: Sequence[str]) -> None:
+def query_singly(index: Index, photos: Sequence[str]) -> None:
     for photo in photos:
         index.query(photo)
 
@@ -184,7 +184,7 @@ def kernels(options: Namespace) -> Table:
     on_gpu = options.device != "cpu"
     photos = image_files(str(options.data / "covers" / "queries"))
     pictures = [load(Image.open(photo).resize((360, 288)), 360) for photo in photos]
-    batch, stored = (pictures * 10, 1_000_000) if on_gpu else (pictures[:32], 2000)
+    batch, stored = (pictures * 10, 200_000) if on_gpu else (pictures[:32], 2000)
     table = [["kernels", "extraction, images a second", f"bounds for {stored:,} images", "scores for 100"]]
     torch.set_num_threads(1)
     for choice in ("torch", "auto"):
