@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from benchmark import CORES, best_rates, copies, index_afresh, kernels, query_all, query_singly, scratch
+from benchmark import CORES, Timed, best_rates, copies, index_afresh, kernels, query_all, query_singly, scratch
 from peers import decode_only
 from results_page import Table, run_tables
 
@@ -41,7 +41,7 @@ def gpu_throughput(options: Namespace) -> Table:
             for device in (options.device, "cpu"):
                 index = index_afresh(models, device, method, "models")
                 index.query(photos[0])
-                contestants = {
+                contestants: dict[str, Timed] = {
                     "indexing": (indexed, partial(index_afresh, method, device, method)),
                     "decoding": (len(files[:20_000]), partial(decode_only, files[:20_000], CORES)),
                     "queries": (asked, partial(query_all, index, files[:asked])),
