@@ -1,5 +1,6 @@
 """MNS and PLASTIQUE as the shipped configs set them, driven without an index, and shapes to show them."""
 
+import logging
 from functools import cache
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from objrec_gpu.cli.main import main
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.images.decode import load, select
@@ -134,3 +136,17 @@ def pipeline(request, plastique):
 def drawn():
     """drawn(name, colour, backdrop, degrees=, side=, scale=) is an RGB picture of a flat object."""
     return Drawn()
+
+
+@pytest.fixture
+def objrec(monkeypatch, capsys):
+    """objrec(*arguments) succeeds and returns stdout."""
+    log = logging.getLogger("objrec_gpu")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
+
+    def objrec(*arguments):
+        assert main([*map(str, arguments), "device=cpu"]) == 0
+        return capsys.readouterr().out
+
+    return objrec

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import math
 
 import cv2
@@ -12,7 +11,6 @@ import pytest
 from PIL import Image
 
 from objrec_gpu import Index, UsageError
-from objrec_gpu.cli.main import main
 
 OVERRIDES = ["method.calibration=[20,0,4]"]  # twenty regions are an even bet
 FLAT = np.full((40, 50, 3), 90, np.uint8)
@@ -40,20 +38,6 @@ def index(tmp_path_factory, save):
 @pytest.fixture
 def tea(index):
     return index.path.with_name("photos") / "tea.png"
-
-
-@pytest.fixture
-def objrec(monkeypatch, capsys):
-    """objrec(*arguments) succeeds and returns stdout."""
-    log = logging.getLogger("objrec_gpu")
-    monkeypatch.setattr(log, "handlers", [])
-    monkeypatch.setattr(log, "propagate", True)
-
-    def objrec(*arguments):
-        assert main([*map(str, arguments), "device=cpu"]) == 0
-        return capsys.readouterr().out
-
-    return objrec
 
 
 def test_turned_view_matches_its_object_alone_and_a_stranger_matches_nothing(index, paint):

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 
 import cv2
 import networkx
@@ -11,7 +10,6 @@ import pytest
 from PIL import Image
 
 from objrec_gpu import Index, UsageError
-from objrec_gpu.cli.main import main
 
 FLAT = np.full((40, 50, 3), 90, np.uint8)
 STAGES = ["edges", "lines and arcs", "outline", "parts", "templates", "primitives", "graph"]
@@ -33,20 +31,6 @@ def index(request, tmp_path_factory, drawn):
 @pytest.fixture
 def lamp(index):
     return index.path.with_name("photos") / "lamp.png"
-
-
-@pytest.fixture
-def objrec(monkeypatch, capsys):
-    """objrec(*arguments) succeeds and returns stdout."""
-    log = logging.getLogger("objrec_gpu")
-    monkeypatch.setattr(log, "handlers", [])
-    monkeypatch.setattr(log, "propagate", True)
-
-    def objrec(*arguments):
-        assert main([*map(str, arguments), "device=cpu"]) == 0
-        return capsys.readouterr().out
-
-    return objrec
 
 
 def test_hit_outlines_the_object_in_the_full_size_pixels_of_both_pictures(index, drawn):
