@@ -5,7 +5,6 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.util import find_spec
 from typing import Any, Literal
 
 import torch
@@ -25,7 +24,7 @@ class Runtime:
     @classmethod
     def choose(cls, device: str = "auto", kernels: str = "auto") -> "Runtime":
         chosen = _find_device(device)
-        if kernels == "torch" or (chosen.type == "cuda" and not find_spec("triton")):  # as on Windows
+        if kernels == "torch" or (chosen.type == "cuda" and not _runs_triton(chosen)):
             return cls(chosen, "reference")
         return cls(chosen, "cuda" if chosen.type == "cuda" else "cpu")
 
@@ -46,6 +45,18 @@ class Runtime:
         """Put an array on the device: shared on the CPU, through pinned memory without waiting on CUDA."""
         tensor = torch.from_numpy(array)
         return tensor.pin_memory().to(self.device, non_blocking=True) if self.on_gpu else tensor
+
+
+@cache
+def _runs_triton(device: torch.device) -> bool:
+    try:
+        from triton.runtime import driver
+
+        driver.active.get_current_target()  # builds with the C compiler and Python's headers, which slim images lack
+    except Exception as error:
+        log.warning("Using plain torch ops, which are slower, because Triton does not start: %s", error)
+        return False
+    return torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 @cache  # says it once
