@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.plastique.masks import chosen, diameter, disc, filled, grown, main_pieces, shrunk
+from objrec_gpu.methods.plastique.masks import diameter, disc, filled, grown, main_pieces, pieces_with, shrunk
 
 _WIDEST_PEN, _PAPER = 0.028, 0.2  # of the picture's longer side: a blurred stroke, and the reach for the paper's shade
 _FINEST_PEN = 4  # pixels before enlarging: how wide any stroke comes out of a small picture
@@ -49,8 +49,7 @@ def _dark_strokes(grey: Array, photo: Array, pen: Array, is_sketch: bool, is_gue
     if (steps[must_be_even > 0] > 2 * threshold).any():
         return None
     # A stroke fades where the light or the pencil does.
-    count, strokes = cv2.connectedComponents((darkness > threshold / 2).view(np.uint8))
-    return np.asarray(darkness * chosen(strokes, np.bincount(strokes[ink > 0], minlength=count) > 0))
+    return np.asarray(darkness * pieces_with(darkness > threshold / 2, ink > 0))
 
 
 def _paper(grey: Array, pen: Array) -> Array:

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.plastique.masks import chosen
+from objrec_gpu.methods.plastique.masks import pieces_with
 
 _WEAK, _STRONG = 2.0, 6.0  # levels for each pixel: the thresholds of hysteresis
 
@@ -30,9 +30,7 @@ def find_edges(pictures: Sequence[Array], blur: float, runtime: Runtime) -> list
     found = []
     for picture, strong, crest in zip(pictures, strengths, crests, strict=True):
         own = slice(picture.shape[0]), slice(picture.shape[1])
-        count, chains = cv2.connectedComponents(crest[own].view(np.uint8))
-        is_kept = np.bincount(chains[crest[own] & (strong[own] > _STRONG)], minlength=count) > 0
-        found.append(Edges(strong[own].copy(), chosen(chains, is_kept)))
+        found.append(Edges(strong[own].copy(), pieces_with(crest[own], strong[own] > _STRONG)))
     return found
 
 

@@ -84,7 +84,7 @@ def _inked(view: View, photo: Array) -> tuple[View, Array | None]:
     if view.strokes is None:
         black: Array = cv2.convertScaleAbs(ink, alpha=255 / max(1, int(ink.max())))
         view = replace(view, pixels=cv2.cvtColor(~black, cv2.COLOR_GRAY2RGB))
-    return replace(view, mask=None, cover=None), np.sign(ink)
+    return replace(view, cover=None), np.sign(ink)
 
 
 def _figure(view: View, edges: Edges, photo: Array, ink: Array | None, config: FigureConfig) -> Figure:

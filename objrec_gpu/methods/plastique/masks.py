@@ -41,6 +41,12 @@ def chosen(labels: Array, is_chosen: Array) -> Array:
     return np.asarray(is_chosen.view(np.uint8).take(labels))
 
 
+def pieces_with(mask: Array, seeds: Array) -> Array:
+    """Hysteresis: the pieces of a bool mask that hold some of the bool seeds."""
+    count, labels = cv2.connectedComponents(mask.view(np.uint8))
+    return chosen(labels, np.bincount(labels[mask & seeds], minlength=count) > 0)
+
+
 def main_pieces(mask: Array, radius: int, share: float = 1.0) -> Array:
     """Keep the pieces with at least that share of the largest one's area. Those that meet within `radius` are one."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(grown(mask, radius))

@@ -1,6 +1,7 @@
 """A part of a picture at the resolution at which shapes are found."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,12 +17,11 @@ _COVERED = 96
 @dataclass(frozen=True)
 class View:
     pixels: Array  # (h, w, 3) uint8
-    mask: Array | None  # (h, w) uint8, 1 on the object, if the user marked it
     strokes: list[Array] | None  # of a vector sketch, in the view's pixels
     origin: complex  # of the view, in the full-size picture
     scale: float  # full-size pixels for each of the view's
     zoom: float  # the view's pixels for each that was decoded
-    cover: Array | None  # the mask from 0 to 255, where a line finer than a pixel still shows
+    cover: Array | None  # (h, w) uint8: the user's mask from 0 to 255, in which a line finer than a pixel still shows
 
     @classmethod
     def of(cls, picture: Picture, box: Box, side: int) -> "View":
@@ -39,9 +39,13 @@ class View:
         origin, scale = complex(left, top) * to_full, to_full / zoom
         cover = None if picture.mask is None else _zoomed(picture.mask[top:bottom, left:right], zoom)
         cover = None if cover is None or cover.min() > _COVERED else cover
-        mask = None if cover is None else (cover > _COVERED).view(np.uint8)
         strokes = picture.strokes and [(points_of(stroke) - origin) / scale for stroke in picture.strokes]
-        return cls(_zoomed(pixels, zoom), mask, strokes, origin, scale, zoom, cover)
+        return cls(_zoomed(pixels, zoom), strokes, origin, scale, zoom, cover)
+
+    @cached_property
+    def mask(self) -> Array | None:
+        """(h, w) uint8, 1 on the object, if the user marked it."""
+        return None if self.cover is None else (self.cover > _COVERED).view(np.uint8)
 
     def box_of(self, mask: Array) -> Box:
         """The extent of a mask of the view, in full-size pixels."""
