@@ -31,7 +31,7 @@ def best_hits(folder: Path, settings: Settings, cache: Path) -> Array:
     for queries in extracted(dataset.queries, settings, cache).images.as_queries():
         for path, query in queries.items():
             if not isinstance(query, str):
-                scores, own = stored.scores(query).clip(1e-3), labels == label_of[path]
+                scores, own = stored.rank(query).scores.clip(1e-3), labels == label_of[path]
                 scores[paths == path] = 1e-3  # a stored query is not its own best hit
                 chance = getattr(query, "chance", 0.0)
                 rows.append([math.log(scores.max()), chance, own[scores.argmax()], 1 / len(dataset.queries)])

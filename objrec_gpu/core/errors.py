@@ -11,6 +11,10 @@ class UsageError(ObjrecError, ValueError):
     """The call itself is wrong. The command exits with 2."""
 
 
+class LackingFeaturesError(UsageError):
+    """The index does not have the features that the query needs. The message has the command that adds them."""
+
+
 class ImageError(ObjrecError):
     """One image cannot be used. The message is the reason, without the path."""
 

@@ -68,6 +68,7 @@ class Hit:
     instances: list[Instance]
     evidence: Evidence | None = field(default=None, repr=False)  # with explain=True
     preview: Preview | None = field(default=None, repr=False)  # with explain=True
+    cues: dict[str, float] = field(default_factory=dict)  # of a fusion: what each adds to the log odds
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -79,6 +80,7 @@ class Hit:
             "instances": [
                 {"in_query": _rounded(found.in_query), "in_image": _rounded(found.in_image)} for found in self.instances
             ],
+            "cues": {name: round(odds, 3) for name, odds in self.cues.items()},
         }
 
 

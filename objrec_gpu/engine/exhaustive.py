@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,17 @@ from objrec_gpu.core.features import Array, take
 from objrec_gpu.core.results import Hit
 from objrec_gpu.engine.index import Index
 from objrec_gpu.engine.ranking import Ranked
-from objrec_gpu.methods.contract import rerank_depth
+from objrec_gpu.methods.contract import Finding, rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
 from objrec_gpu.store.manifest import read_manifest
 from objrec_gpu.store.shards import Shards
+
+_AT_ONCE = 256  # queries
+
+
+class Scored(NamedTuple):
+    scores: Array
+    findings: dict[int, Finding | None]  # by the image's number
 
 
 class Exhaustive:
@@ -37,15 +44,17 @@ class Exhaustive:
             self._numbers[image.segment][image.row] = number
 
     def as_queries(self) -> Iterator[dict[str, Any]]:
-        """For each segment, its images by path: as the method's queries, or the reasons why they cannot be."""
+        """A few hundred images at a time, by path: as the method's queries, or the reasons why they cannot be."""
         pipeline = self.pipeline
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
-            rows = np.flatnonzero(numbers >= 0)
-            features = {key: take(self._shards.read(segment.features[key]), rows) for key in pipeline.feature_sets}
-            queries = self._method.queries(pipeline.by_extractor(features))
-            yield {self.paths[number]: query for number, query in zip(numbers[rows], queries, strict=True)}
+            alive = np.flatnonzero(numbers >= 0)
+            stored = {key: self._shards.read(segment.features[key]) for key in pipeline.feature_sets}
+            for rows in np.split(alive, range(_AT_ONCE, len(alive), _AT_ONCE)):
+                features = {key: take(tables, rows) for key, tables in stored.items()}
+                queries = self._method.queries(pipeline.by_extractor(features))
+                yield {self.paths[number]: query for number, query in zip(numbers[rows], queries, strict=True)}
 
-    def scores(self, query: Any, wanted: Array | None = None) -> Array:
+    def rank(self, query: Any, wanted: Array | None = None) -> Scored:
         """The score of every image. It is minus infinity for one that a search would never return.
 
         With a boolean `wanted`, an image that ranks below all of those may get any score that keeps it there.
@@ -62,11 +71,11 @@ class Exhaustive:
             self._score(query, exact, floor, scores)
             floor = scores[exact].min()
         self._score(query, returned & ~exact & (scores >= floor), floor, scores)
-        if depth:
-            best = np.argsort(-scores, kind="stable")[: min(depth, returned.sum())].tolist()
-            pool = [self._images[number]._replace(negated_score=-scores[number]) for number in best]
-            scores[best] = [-image.negated_score for image in self._index.searcher.rerank([pool], self._segments)[0]]
-        return scores
+        best = np.argsort(-scores, kind="stable")[: min(depth, returned.sum())].tolist()
+        pool = [self._images[number]._replace(negated_score=-scores[number]) for number in best]
+        (raised,) = self._index.searcher.rerank([query], [pool], self._segments)
+        scores[best] = [-image.negated_score for image in raised]
+        return Scored(scores, {number: image.finding for number, image in zip(best, raised, strict=True)})
 
     def _score(self, query: Any, chosen: Array, floor: float, scores: Array) -> None:
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
@@ -75,7 +84,10 @@ class Exhaustive:
                     query, self._index.searcher.load(segment).gallery, rows, floor
                 )
 
-    def hit(self, query: Any, number: int, score: float, explain: bool = False) -> Hit:
-        image, searcher = self._images[number]._replace(negated_score=-float(score)), self._index.searcher
+    def hit(self, query: Any, number: int, scored: Scored, explain: bool = False) -> Hit:
+        image = self._images[number]._replace(
+            negated_score=-float(scored.scores[number]), finding=scored.findings.get(number)
+        )
+        searcher = self._index.searcher
         segment = self._segments[image.segment]
         return searcher.hits(query, [image], segment, searcher.load(segment).gallery, explain)[0]

@@ -141,7 +141,7 @@ class Index:
         queries = name_queries(images)
         self.searcher.require_features(read_manifest(self.path))  # refuses now, not at the first result
         wish = Wish(settings.top, settings.group == "label", explain)
-        return answer(queries, selection, wish, self.pipeline, self.searcher)
+        return answer(queries, selection, wish, self.searcher)
 
     def graph(self, image: Any) -> "networkx.DiGraph[int]":
         """The graph of a stored image or of any other, for a method that builds graphs."""

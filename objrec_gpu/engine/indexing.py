@@ -17,12 +17,13 @@ from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.engine.difference import Difference, compare
 from objrec_gpu.engine.moves import follow_moves
 from objrec_gpu.engine.pictures import keep_picture, kept_pictures
-from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.sources import is_path
 from objrec_gpu.engine.targets import Target, Targets, find_targets, innermost
 from objrec_gpu.images.decode import UnreadableError, load, read
+from objrec_gpu.images.picture import Picture
 from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
 from objrec_gpu.store.skipped import read_skipped, write_skipped
 from objrec_gpu.store.writer import Writer
@@ -203,18 +204,23 @@ class Indexing:
 
 
 def _describe_batch(pipeline: Pipeline, keys: Sequence[str], paths: Sequence[str]) -> _Batch:
-    entries, pictures, failures = [], [], {}
-    for path in paths:
-        try:
-            file = read(path)
-            picture = load(file.content, pipeline.side)
-        except ImageError as error:
-            failures[path] = type(error)(str(error))  # a copy, because the traceback holds on to the file's content
-            continue
-        pictures.append(picture)
-        stamp = len(file.content), file.modified_ns, file.checksum
-        entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
-    return _Batch(entries, pipeline.extract(keys, pictures), failures)
+    entries, failures = [], {}
+
+    def decoded() -> Iterator[Picture]:
+        for path in paths:
+            try:
+                file = read(path)
+                picture = load(file.content, pipeline.side)
+            except ImageError as error:
+                failures[path] = type(error)(str(error))  # a copy: the traceback holds on to the file's content
+                continue
+            stamp = len(file.content), file.modified_ns, file.checksum
+            entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
+            yield picture
+
+    parts = [pipeline.extract(keys, group) for group in in_bounded_groups(decoded(), lambda picture: picture)]
+    parts = parts or [pipeline.extract(keys, [])]
+    return _Batch(entries, {key: concatenate([part[key] for part in parts]) for key in keys}, failures)
 
 
 def _own_picture(path: str, label: str | None) -> Target:

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -21,10 +23,28 @@ from objrec_gpu.methods.contract import Extractor, FeatureSets, Method
 
 log = logging.getLogger(__name__)
 
+_DECODED_BYTES = 64 << 20  # in each thread at a time
+
+Item = TypeVar("Item")
+
+
+def in_bounded_groups(items: Iterable[Item], picture_of: Callable[[Item], Picture | None]) -> Iterator[list[Item]]:
+    """Cut a batch that is being decoded into groups, since a whole one of large photos would take gigabytes."""
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        size += picture.pixels.nbytes if (picture := picture_of(item)) else 0
+        if size >= _DECODED_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
 
 class Pipeline:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, runtime = settings, Runtime.choose(settings.device, settings.kernels)
+    def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
+        self.settings, runtime = settings, runtime or Runtime.choose(settings.device, settings.kernels)
+        self.runtime = runtime
         self.name: str = settings.method.name
         self.method: Method[Any, Any] = settings.method.build(runtime)
         batch_size = settings.batch_size or (128 if runtime.on_gpu else 32)
@@ -44,7 +64,7 @@ class Pipeline:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process sets up its own."""
-        return Pipeline, (self._settings,)
+        return Pipeline, (self.settings,)
 
     def extract(self, keys: Sequence[str], pictures: Sequence[Picture]) -> dict[str, Features]:
         """Describe a batch with the extractors of the given feature sets."""
@@ -52,7 +72,14 @@ class Pipeline:
 
     def queries(self, pictures: Sequence[Picture]) -> list[Any]:
         """For each picture, the method's query, or the reason why there is none."""
-        return self.method.queries(self.by_extractor(self.extract(list(self.feature_sets), pictures)))
+        asking = self.asking
+        return self.method.queries(asking.by_extractor(asking.extract(list(asking.feature_sets), pictures)))
+
+    @cached_property
+    def asking(self) -> "Pipeline":
+        """The one that extracts the features of queries."""
+        method = self.settings.method.for_queries()
+        return self if method == self.settings.method else Pipeline(replace(self.settings, method=method), self.runtime)
 
     def by_extractor(self, feature_sets: Mapping[str, Features]) -> FeatureSets:
         """From the index's keys to the names by which the method knows its features."""

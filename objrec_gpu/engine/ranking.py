@@ -4,6 +4,7 @@ import heapq
 import threading
 from typing import NamedTuple
 
+from objrec_gpu.methods.contract import Finding
 from objrec_gpu.store.catalogue import Entry
 
 
@@ -15,6 +16,7 @@ class Ranked(NamedTuple):
     segment: int
     row: int
     entry: Entry
+    finding: Finding | None = None
 
 
 class Ranking:

@@ -13,11 +13,11 @@ from typing import Any
 import cachetools
 import numpy as np
 
-from objrec_gpu.core.errors import UsageError
-from objrec_gpu.core.features import Array
+from objrec_gpu.core.errors import LackingFeaturesError
 from objrec_gpu.core.results import Hit, Preview
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.ranking import Ranked, Ranking
+from objrec_gpu.engine.routing import shape_settings
 from objrec_gpu.engine.thumbnails import THUMBNAILS
 from objrec_gpu.methods.contract import Reranks, rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
@@ -37,6 +37,10 @@ class Wish:
     by_label: bool
     explain: bool
 
+    @property
+    def size(self) -> int | None:
+        return None if isinstance(self.top, str) else self.top
+
 
 @dataclass(frozen=True)
 class Loaded:
@@ -50,16 +54,33 @@ class Searcher:
 
     def __init__(self, index: Path, pipeline: Pipeline, cache_mb: int) -> None:
         self._index, self._home, self._shards = index, os.path.realpath(index), Shards(index)
-        self._pipeline, self._method = pipeline, pipeline.method
+        self.pipeline, self._method = pipeline, pipeline.method
         # Every search walks all segments in turn, so evicting the oldest would always evict the next one needed.
         self._cache = cachetools.RRCache[Any, Loaded](cache_mb << 20, getsizeof=lambda loaded: loaded.size)
         self._loading = threading.Condition()
         self.load = cachetools.cached(self._cache, self._cache_key, condition=self._loading)(self._load)
         self._checked: Manifest | None = None
+        self._for_sketches: Searcher | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process starts with an empty cache."""
-        return Searcher, (self._index, self._pipeline, int(self._cache.maxsize) >> 20)
+        return Searcher, (self._index, self.pipeline, int(self._cache.maxsize) >> 20)
+
+    def for_sketches(self) -> "Searcher":
+        """The searcher to which the method hands a sketch.
+
+        Raises:
+            LackingFeaturesError: if the index has no shape features.
+        """
+        manifest, runtime = read_manifest(self._index), self.pipeline.runtime
+        if not self._for_sketches or manifest.images_without(self._for_sketches.pipeline.feature_sets):
+            shapes, fused = (
+                Searcher(self._index, Pipeline(settings, runtime), int(self._cache.maxsize) >> 20)
+                for settings in shape_settings(self.pipeline.settings, manifest)
+            )
+            shapes.require_features(manifest)
+            self._for_sketches = fused
+        return self._for_sketches
 
     def is_small(self) -> bool:
         """Whether the features are few enough for several processes to hold them."""
@@ -68,8 +89,8 @@ class Searcher:
     def require_features(self, manifest: Manifest) -> None:
         """Refuse a commit that lacks the method's features, and forget the segments that it no longer has."""
         if manifest is not self._checked:
-            if manifest.images_without(self._pipeline.feature_sets):
-                raise UsageError(self._what_is_lacking(manifest))
+            if manifest.images_without(self.pipeline.feature_sets):
+                raise LackingFeaturesError(self._what_is_lacking(manifest))
             with self._loading:
                 for stale in set(self._cache) - {self._cache_key(one) for one in manifest.segments if one.images}:
                     del self._cache[stale]
@@ -82,10 +103,20 @@ class Searcher:
     def _search(self, manifest: Manifest, queries: Sequence[Any], wish: Wish, spread: Mapper) -> list[list[Hit]]:
         self.require_features(manifest)
         segments = [segment for segment in manifest.segments if segment.images]
-        size = None if isinstance(wish.top, str) else wish.top
-        floors = [-math.inf if size else self._method.match_floor(query) for query in queries]
-        rankings = [Ranking(size, floor, wish.by_label) for floor in floors]
-        depth = rerank_depth(self._method)
+        rankings = self._rankings(segments, queries, wish, spread, rerank_depth(self._method))
+        answers: list[list[Hit]] = [[] for _ in queries]
+        for segment, gallery, asker, images in self._by_segment([ranking.best() for ranking in rankings], segments):
+            answers[asker] += self.hits(queries[asker], images, segment, gallery, wish.explain)
+        return [
+            sorted((hit for hit in hits if wish.size or hit.match), key=lambda hit: (-hit.score, hit.path))
+            for hits in answers
+        ]
+
+    def _rankings(
+        self, segments: Sequence[Segment], queries: Sequence[Any], wish: Wish, spread: Mapper, depth: int
+    ) -> list[Ranking]:
+        floors = [self._method.match_floor(query) for query in queries]
+        rankings = [Ranking(wish.size, -math.inf if wish.size else floor, wish.by_label) for floor in floors]
         pools = [Ranking(depth, -math.inf, by_label=False) for _ in queries]
 
         def visit(number: int) -> None:
@@ -94,30 +125,38 @@ class Searcher:
                 self._rank(query, [ranking, pool] if depth else [ranking], number, loaded)
 
         list(spread(visit, range(len(segments) if queries else 0)))
-        for ranking, raised in zip(rankings, self.rerank([pool.best() for pool in pools], segments), strict=True):
-            ranking.offer(raised)
-        answers: list[list[Hit]] = [[] for _ in queries]
-        for segment, gallery, asker, images in self._by_segment([ranking.best() for ranking in rankings], segments):
-            answers[asker] += self.hits(queries[asker], images, segment, gallery, wish.explain)
-        return [
-            sorted((hit for hit in hits if size or hit.match), key=lambda hit: (-hit.score, hit.path))
-            for hits in answers
-        ]
+        may_widen = isinstance(self._method, Reranks) and self._method.rerank_widens
+        unfinished = []
+        for asker, raised in enumerate(self.rerank(queries, [pool.best() for pool in pools], segments)):
+            rankings[asker].offer(raised)
+            has_room = wish.size is None or rankings[asker].floor < floors[asker]
+            if may_widen and has_room and any(-one.negated_score >= floors[asker] for one in raised[depth * 3 // 4 :]):
+                unfinished.append(asker)
+        if unfinished and depth < sum(segment.images for segment in segments):
+            again = self._rankings(segments, [queries[asker] for asker in unfinished], wish, spread, depth * _GROWTH)
+            for asker, ranking in zip(unfinished, again, strict=True):
+                rankings[asker] = ranking
+        return rankings
 
-    def rerank(self, pools: list[list[Ranked]], segments: Sequence[Segment]) -> list[list[Ranked]]:
+    def rerank(
+        self, queries: Sequence[Any], pools: list[list[Ranked]], segments: Sequence[Segment]
+    ) -> Iterator[list[Ranked]]:
         """Give the best images of each query, best first, their final scores."""
-        if not any(pools) or not isinstance(method := self._method, Reranks):
-            return pools
-        traits: list[dict[str, Array]] = [{} for _ in pools]
+        if not isinstance(method := self._method, Reranks):
+            yield from pools
+            return
+        traits: list[dict[str, Any]] = [{} for _ in pools]
         for _, gallery, asker, images in self._by_segment(pools, segments):
-            rows = method.traits(gallery, np.array([image.row for image in images]))
+            rows = method.traits(queries[asker], gallery, np.array([image.row for image in images]))
             traits[asker].update(zip((image.path for image in images), rows, strict=True))
-        raised = []
-        for pool, known in zip(pools, traits, strict=True):
+        stored = sum(segment.images for segment in segments)
+        for query, pool, known in zip(queries, pools, traits, strict=True):
             scores = -np.array([image.negated_score for image in pool])
-            scores = method.rerank(scores, np.array([known[image.path] for image in pool])) if pool else scores
-            raised.append([one._replace(negated_score=-new) for one, new in zip(pool, scores.tolist(), strict=True)])
-        return raised
+            raised = method.rerank(query, scores, [known.pop(image.path) for image in pool], stored) if pool else []
+            yield [
+                one._replace(negated_score=-new.score, finding=new.finding)
+                for one, new in zip(pool, raised, strict=True)
+            ]
 
     def _by_segment(
         self, rankings: list[list[Ranked]], segments: Sequence[Segment]
@@ -156,19 +195,27 @@ class Searcher:
     def hits(self, query: Any, images: list[Ranked], segment: Segment, gallery: Any, explain: bool) -> list[Hit]:
         scores = [-image.negated_score for image in images]
         verdicts = self._method.verify(query, gallery, np.array([image.row for image in images]), np.array(scores))
-        return [
-            Hit(
-                path=image.path,
-                label=image.entry.label,
-                score=score,
-                match=verdict.confidence >= 0.5,
-                confidence=verdict.confidence,
-                instances=verdict.instances,
-                evidence=self._method.explain(query, gallery, image.row) if explain else None,
-                preview=self._preview(segment, image) if explain else None,
+        hits = []
+        for image, score, verdict in zip(images, scores, verdicts, strict=True):
+            verdict, evidence = image.finding.verdict() if image.finding else verdict, None
+            if explain:
+                evidence = (
+                    image.finding.evidence() if image.finding else self._method.explain(query, gallery, image.row)
+                )
+            hits.append(
+                Hit(
+                    path=image.path,
+                    label=image.entry.label,
+                    score=score,
+                    match=verdict.confidence >= 0.5,
+                    confidence=verdict.confidence,
+                    instances=verdict.instances,
+                    evidence=evidence,
+                    preview=self._preview(segment, image) if explain else None,
+                    cues=dict(verdict.cues),
+                )
             )
-            for image, score, verdict in zip(images, scores, verdicts, strict=True)
-        ]
+        return hits
 
     def _preview(self, segment: Segment, image: Ranked) -> Preview | None:
         if THUMBNAILS not in segment.features:  # damaged, and not rebuilt yet
@@ -177,25 +224,25 @@ class Searcher:
         return Preview(jpeg.tobytes(), image.entry.width, image.entry.height)
 
     def _cache_key(self, segment: Segment) -> tuple[str, ...]:
-        return segment.catalogue, *(segment.features[key] for key in self._pipeline.feature_sets)
+        return segment.catalogue, *(segment.features[key] for key in self.pipeline.feature_sets)
 
     def _load(self, segment: Segment) -> Loaded:
-        features = {key: self._shards.read(segment.features[key]) for key in self._pipeline.feature_sets}
+        features = {key: self._shards.read(segment.features[key]) for key in self.pipeline.feature_sets}
         return Loaded(
             Catalogue(self._shards.read(segment.catalogue)),
-            self._method.prepare(self._pipeline.by_extractor(features)),
+            self._method.prepare(self.pipeline.by_extractor(features)),
             _UNPACKED * sum(map(self._shards.size, self._cache_key(segment))),
         )
 
     def _what_is_lacking(self, manifest: Manifest) -> str:
-        name, stored = self._pipeline.name, manifest.methods.get(self._pipeline.name)
-        wanted = {key: value for values in self._pipeline.feature_sets.values() for key, value in values.items()}
+        name, stored = self.pipeline.name, manifest.methods.get(self.pipeline.name)
+        wanted = {key: value for values in self.pipeline.feature_sets.values() for key, value in values.items()}
         differences = {
             key: value for key, value in wanted.items() if stored and stored.settings.get(key, value) != value
         }
         overrides = [f"method.{key}={'null' if value is None else value}" for key, value in differences.items()]
         problem = (
-            f"lacks the features of method={name} for {manifest.images_without(self._pipeline.feature_sets):,} images"
+            f"lacks the features of method={name} for {manifest.images_without(self.pipeline.feature_sets):,} images"
         )
         if stored and differences:
             had = ", ".join(f"method.{key}={stored.settings[key]}" for key in differences)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from objrec_gpu.core.errors import ImageError
 from objrec_gpu.core.results import Evidence, Hit, Polygon, Preview, Result
-from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.evaluation.datasets.dataset import Dataset
 from objrec_gpu.evaluation.figures import Findings, warnings_of
 from objrec_gpu.evaluation.plots import CHARTS, MOST_CURVES, Plots
@@ -36,20 +35,20 @@ def write_outputs(
     dataset: Dataset,
     findings: Mapping[str, Findings],
     trials: Sequence[Trial],
-    examiner: Examiner,
+    examiners: Mapping[str, Examiner],
 ) -> None:
     title = f"{settings.method.name} on {dataset.name}"
     title += "" if settings.experiment.name == "recognition" else f", {settings.experiment.name}"
     save_csv(folder / "metrics.csv", [found.figures for found in findings.values()])
     save_csv(folder / "queries.csv", [_row(trial, dataset) for trial in trials])
-    plots, pipeline, sections = Plots(folder, settings.plots), examiner.stored.pipeline, []
+    plots, sections = Plots(folder, settings.plots), []
     for kind, found in findings.items():
         for name, rows in found.tables.items():
             save_csv(folder / f"{kind}_{name}.csv", rows)
         _plot(plots, kind, f"{title}: {kind}", found)
         of_kind = [trial for trial in trials if trial.sample.role == kind]
         examples = {
-            heading: [_example(trial, remark, examiner, pipeline) for trial, remark in chosen]
+            heading: [_example(trial, remark, examiners[trial.sample.path]) for trial, remark in chosen]
             for heading, chosen in _choose_examples(of_kind, found, dataset).items()
         }
         figures = describe_figures(found.figures)
@@ -136,16 +135,19 @@ def _verdict(trial: Trial) -> str:
     return f"{trial.sample.label} " + (f"came at rank {rank:.0f}" if math.isfinite(rank) else "was not found")
 
 
-def _example(trial: Trial, remark: str, examiner: Examiner, pipeline: Pipeline) -> Example:
+def _example(trial: Trial, remark: str, examiner: Examiner) -> Example:
     """Query again, for the evidence: with the best hit, and the best image of the right object."""
-    path = trial.sample.path
+    path, pipeline = trial.sample.path, examiner.stored.pipeline.asking
     try:
         picture = load(path, pipeline.side)
     except ImageError:
         return Example(Result(path), remark, None)
     (query,) = pipeline.queries([picture])
     answers = dict.fromkeys(answer for answer in (trial.best, trial.own) if answer)
-    hits = [examiner.hit(query, answer, explain=True) for answer in answers]
+    hits = []
+    if answers:
+        scored = examiner.stored.rank(query)
+        hits = [examiner.hit(query, answer, scored, explain=True) for answer in answers]
     if not trial.own and not trial.error and (missed := examiner.another_of_its_label(trial.sample)):
         evidence, preview = Evidence("stored, but not returned", []), _preview(load(missed, pipeline.side))
         hits.append(Hit(missed, trial.sample.label, -math.inf, False, 0.0, [], evidence, preview))

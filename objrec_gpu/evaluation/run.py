@@ -7,24 +7,27 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.errors import ImageError, UsageError
+from objrec_gpu.engine.routing import is_drawing, is_vector_sketch, shape_settings
 from objrec_gpu.evaluation.datasets.dataset import KINDS, Dataset
 from objrec_gpu.evaluation.datasets.loading import load_dataset, select
 from objrec_gpu.evaluation.features import extracted
 from objrec_gpu.evaluation.figures import Findings, summarise, warnings_of
 from objrec_gpu.evaluation.fingerprints import digest, file_stamps, versions
 from objrec_gpu.evaluation.settings import EvalSettings
-from objrec_gpu.evaluation.trials import Examiner
+from objrec_gpu.evaluation.trials import Examiner, Trial
+from objrec_gpu.images.decode import load
 
 log = logging.getLogger(__name__)
 
 METRICS = "metrics.json"
 _NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait")  # on the files of a run
 _NAMED = 5  # labels in a warning
+_SKETCH_SIDE = 320
 
 
 def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
@@ -64,9 +67,18 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
         others = f" and {len(absent) - _NAMED:,} more" if len(absent) > _NAMED else ""
         warnings.append(f"Queries of {', '.join(absent[:_NAMED])}{others} have no stored image. They count as misses.")
     _warn(warnings)
-    asked = extracted(dataset.queries, settings, cache)
+    asked = extracted(dataset.queries, replace(settings, method=settings.method.for_queries()), cache)
     examiner = Examiner(dataset, stored.images, settings.workers)
     trials, search_seconds = examiner.run(asked.images, asked.skipped)
+    examiners = dict.fromkeys((sample.path for sample in dataset.queries), examiner)
+    if settings.method.sketch_method() and (drawn := [trial.sample for trial in trials if _is_sketch(trial)]):
+        _, by_shape = shape_settings(settings, None)
+        examiner = Examiner(
+            replace(dataset, queries=drawn), extracted(dataset.stored, by_shape, cache).images, settings.workers
+        )
+        again = {one.sample[:3]: one for one in examiner.run(extracted(drawn, by_shape, cache).images, {})[0]}
+        trials = [again.get(trial.sample[:3], trial) for trial in trials]
+        examiners |= dict.fromkeys((sample.path for sample in drawn), examiner)
 
     findings = {}
     for kind in KINDS:
@@ -82,7 +94,17 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     if not findings:
         raise UsageError("Every query is of a withheld object. Choose another experiment.seed.")
     (folder / METRICS).write_text(json.dumps({kind: vars(found) for kind, found in findings.items()}, indent=1))
-    write_outputs(folder, settings, dataset, findings, trials, examiner)
+    write_outputs(folder, settings, dataset, findings, trials, examiners)
+
+
+def _is_sketch(trial: Trial) -> bool:
+    """Whether a search would hand the query on to the method for shapes."""
+    try:
+        picture = load(trial.sample.path, _SKETCH_SIDE)
+    except ImageError:
+        return False
+    is_match = trial.confidence >= 0.5 or (trial.left_out is not None and not trial.error)  # it has found itself
+    return is_vector_sketch(picture) or (not is_match and is_drawing(picture))
 
 
 def _warn(warnings: list[str]) -> None:

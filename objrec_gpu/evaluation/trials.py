@@ -11,7 +11,7 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Hit
-from objrec_gpu.engine.exhaustive import Exhaustive
+from objrec_gpu.engine.exhaustive import Exhaustive, Scored
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.evaluation import metrics
@@ -99,20 +99,21 @@ class Examiner:
             return Trial(sample, query, left_out=None if itself is None else NOWHERE, coverage=nothing_covered or None)
         relevant = self._labels == sample.label
         # The query's own image alone would raise the floor above the best of the others.
-        scores = self.stored.scores(query, relevant if relevant.sum() > (itself is not None) else None)
+        scored = self.stored.rank(query, relevant if relevant.sum() > (itself is not None) else None)
+        scores = scored.scores
         placing, left_out = Placing.of(metrics.ranks_of(relevant, scores)), None
         if itself is not None:
             scores[itself], relevant[itself] = -math.inf, False
             left_out = Placing.of(metrics.ranks_of(relevant, scores))
         best, own = self._answer(scores), self._answer(np.where(relevant, scores, -math.inf))
-        hit, covered = best and self.hit(query, best), nothing_covered or None
+        hit, covered = best and self.hit(query, best, scored), nothing_covered or None
         if own and sample.polygon:
-            found = hit if hit and own == best else self.hit(query, own)
+            found = hit if hit and own == best else self.hit(query, own, scored)
             covered = metrics.coverage([instance.in_query for instance in found.instances], sample.polygon)
         return Trial(sample, None, placing, left_out, best, own, hit.confidence if hit else 0.0, covered)
 
-    def hit(self, query: Any, answer: Answer, explain: bool = False) -> Hit:
-        return replace(self.stored.hit(query, answer.image, answer.score, explain), label=answer.label)
+    def hit(self, query: Any, answer: Answer, scored: Scored, explain: bool = False) -> Hit:
+        return replace(self.stored.hit(query, answer.image, scored, explain), label=answer.label)
 
     def another_of_its_label(self, sample: Sample) -> str | None:
         """The path of a stored image of the sample's object, other than the sample."""

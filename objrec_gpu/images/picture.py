@@ -46,11 +46,14 @@ class Picture:
 
     def jpeg(self, side: int) -> Array:
         """Encode the whole picture with its longer side at most `side`, as (N,) uint8."""
-        small = shrink(self.pixels, side / max(self.pixels.shape[:2]))
-        return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
+        return encode_jpeg(shrink(self.pixels, side / max(self.pixels.shape[:2])), 80)
 
 
 NOTHING = Picture(np.zeros((1, 1, 3), np.uint8), None, 1, 1, (0, 0, 1, 1))  # gives the columns of an empty batch
+
+
+def encode_jpeg(pixels: Array, quality: int) -> Array:
+    return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
 
 
 def shrink(image: Array, scale: float) -> Array:

@@ -4,9 +4,9 @@ Indexing calls the method's extractors. A search prepares each shard of stored f
 `candidates`, has the promising ones scored, and then verifies and, on demand, explains the best.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from objrec_gpu.core.features import Array, Features
 from objrec_gpu.core.results import Evidence, Instance
@@ -37,6 +37,18 @@ class MethodConfig:
     def build(self, runtime: "Runtime") -> "Method[Any, Any]":
         raise NotImplementedError
 
+    def for_queries(self) -> "MethodConfig":
+        """The settings whose extractors describe a query, if it gets more features than a stored image."""
+        return self
+
+    def sketch_method(self) -> str | None:
+        """The name of the method to which this one hands a sketch."""
+        return None
+
+    def for_sketches(self, shapes: "MethodConfig") -> "MethodConfig":
+        """What answers a sketch, given the settings of `sketch_method`."""
+        return shapes
+
 
 class Extractor(Protocol):
     @property
@@ -51,6 +63,19 @@ class Extractor(Protocol):
 class Verdict:
     confidence: float  # that the query shows the stored image's object; a match from 0.5
     instances: list[Instance]
+    cues: Mapping[str, float] = field(default_factory=dict)  # of a fusion: what each adds to the log odds
+
+
+class Finding(NamedTuple):
+    """What reranking has learnt of an image. It stands in for `verify` and `explain`."""
+
+    verdict: Callable[[], Verdict]
+    evidence: Callable[[], Evidence]
+
+
+class Reranked(NamedTuple):
+    score: float
+    finding: Finding | None = None
 
 
 class Method(Protocol[Query, Gallery]):
@@ -91,11 +116,15 @@ class Reranks(Protocol):
     def rerank_depth(self) -> int:
         """How many images; 0 for none."""
 
-    def traits(self, gallery: Any, images: Array) -> Array:
-        """A row for each image, with what `rerank` needs to know of it."""
+    @property
+    def rerank_widens(self) -> bool:
+        """Whether only reranked images can match, so that it needs more of them if it keeps finding matches."""
 
-    def rerank(self, scores: Array, traits: Array) -> Array:
-        """Return new scores for images that come best first. None falls, so the rest of the ranking stays below."""
+    def traits(self, query: Any, gallery: Any, images: Array) -> Sequence[Any]:
+        """For each image, what `rerank` needs to know of it. That must not keep the gallery in memory."""
+
+    def rerank(self, query: Any, scores: Array, traits: Sequence[Any], images: int) -> list[Reranked]:
+        """Score anew the best of an index of `images`. No score falls, so the rest of the ranking stays below."""
 
 
 def rerank_depth(method: Method[Any, Any]) -> int:

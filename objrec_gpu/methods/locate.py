@@ -1,4 +1,4 @@
-"""Where matched features say that the object is, for methods that know no geometry."""
+"""Where the object is, without geometry: by its backdrop, or by the votes of matched features."""
 
 import math
 
@@ -14,6 +14,17 @@ _CELL = 8  # of the vote map, in units of places
 _CELLS = PLACE_UNITS // _CELL + 1
 _BLUR = cv2.getGaussianKernel(13, 2.0, cv2.CV_32F)
 _PEAK_SHARE = 0.3
+_BACKDROP = 24  # how far the levels of a plain backdrop may stray
+
+
+def foreground(pixels: Array) -> Array | None:
+    """The uint8 mask of what stands on a plain backdrop. None if there is no such backdrop, or nothing on it."""
+    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    backdrop = np.median(rim, 0)
+    if (np.abs(rim - backdrop).max(1) <= _BACKDROP).mean() <= 0.9:
+        return None
+    mask = cv2.medianBlur(255 - cv2.inRange(pixels, backdrop - _BACKDROP, backdrop + _BACKDROP), 3)
+    return mask if mask.any() else None
 
 
 def to_pixels(places: Array, region: Array) -> Array:

@@ -14,11 +14,11 @@ from objrec_gpu.methods.arg.appearance import describe, sample_rings
 from objrec_gpu.methods.arg.config import GraphConfig
 from objrec_gpu.methods.arg.regions import Moments
 from objrec_gpu.methods.arg.segmentation import SAMPLES, segment
+from objrec_gpu.methods.locate import foreground
 
 APPEARANCE_UNITS, TINT_UNITS, OUTLINE_UNITS = 200, 120, 40  # what 1 is stored as, in one byte
 
 _THINNEST, _LONGEST = 0.7, 10  # a region's least standard deviation in pixels, and its greatest elongation
-_BACKDROP = 24  # how far the levels of a plain backdrop may stray
 
 
 class NodeExtractor:
@@ -94,10 +94,6 @@ def _at(image: Tensor, points: Tensor) -> Tensor:
 
 def _extent(pixels: Array) -> Array:
     """The (2, 2) corners of the object on a plain backdrop, or else of the whole picture."""
-    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    backdrop, whole = np.median(rim, 0), (0, 0, *pixels.shape[1::-1])
-    x, y, width, height = whole
-    if (np.abs(rim - backdrop).max(1) <= _BACKDROP).mean() > 0.9:
-        foreground = cv2.medianBlur(255 - cv2.inRange(pixels, backdrop - _BACKDROP, backdrop + _BACKDROP), 3)
-        x, y, width, height = cv2.boundingRect(foreground) if foreground.any() else whole
+    mask = foreground(pixels)
+    x, y, width, height = (0, 0, *pixels.shape[1::-1]) if mask is None else cv2.boundingRect(mask)
     return np.array([[x, y], [x + width, y + height]])

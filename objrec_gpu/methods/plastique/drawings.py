@@ -4,13 +4,28 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
+from objrec_gpu.images.picture import Picture
+from objrec_gpu.methods.plastique.config import FigureConfig
 from objrec_gpu.methods.plastique.masks import diameter, disc, filled, grown, main_pieces, pieces_with, shrunk
+from objrec_gpu.methods.plastique.views import View
 
 _WIDEST_PEN, _PAPER = 0.028, 0.2  # of the picture's longer side: a blurred stroke, and the reach for the paper's shade
 _FINEST_PEN = 4  # pixels before enlarging: how wide any stroke comes out of a small picture
 _BODY = 0.02  # of the drawing's size, added on each side of a stroke: a line stands for a rod
 _WIDE = 2.5  # times the usual gap, which is bridged around a face that is wider still
 _FAINTEST = 30  # levels between ink and paper
+
+
+def is_drawing(picture: Picture) -> bool:
+    view = View.of(picture, picture.region, FigureConfig.side)
+    ink = ink_of(view, np.ones(view.pixels.shape[:2], np.uint8))
+    return ink is not None and bool(ink.any())
+
+
+def ink_of(view: View, photo: Array) -> Array | None:
+    # The alpha of a drawing marks its strokes, not its object.
+    marked = view.pixels if view.cover is None else cv2.cvtColor(view.cover, cv2.COLOR_GRAY2RGB)
+    return find_ink(marked, photo, view.strokes is not None and view.cover is None, view.zoom)
 
 
 def find_ink(pixels: Array, photo: Array, is_sketch: bool, zoom: float) -> Array | None:

@@ -12,7 +12,7 @@ from objrec_gpu.images.picture import Picture
 from objrec_gpu.methods.plastique import backdrop
 from objrec_gpu.methods.plastique.config import FigureConfig
 from objrec_gpu.methods.plastique.curves import Curves
-from objrec_gpu.methods.plastique.drawings import enclosed, find_ink
+from objrec_gpu.methods.plastique.drawings import enclosed, ink_of
 from objrec_gpu.methods.plastique.edges import Edges, find_edges
 from objrec_gpu.methods.plastique.masks import diameter, filled, grown, main_pieces, shrunk
 from objrec_gpu.methods.plastique.views import View
@@ -76,9 +76,7 @@ def _figures(views: Sequence[View], photos: Sequence[Array], config: FigureConfi
 
 def _inked(view: View, photo: Array) -> tuple[View, Array | None]:
     """The view and no ink, or its drawing in black on white, whatever the pen and the paper, and the ink's mask."""
-    # The alpha of a drawing marks its strokes, not its object.
-    marked = view.pixels if view.cover is None else cv2.cvtColor(view.cover, cv2.COLOR_GRAY2RGB)
-    ink = find_ink(marked, photo, view.strokes is not None and view.cover is None, view.zoom)
+    ink = ink_of(view, photo)
     if ink is None:
         return view, None
     if view.strokes is None:

@@ -1,5 +1,6 @@
 """Ranking by the vote of subgraphs, the likeness of contours, and the company that an image keeps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
@@ -11,7 +12,7 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, InvertedTable
 from objrec_gpu.core.results import Evidence, Instance, Preview, Stage
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Reranked, Verdict
 from objrec_gpu.methods.plastique.config import Config
 from objrec_gpu.methods.plastique.diffusion import diffuse
 from objrec_gpu.methods.plastique.extractor import ShapeExtractor
@@ -49,7 +50,7 @@ class Plastique:
     def __init__(self, config: Config, runtime: Runtime) -> None:
         self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
         self.extractors = {"plastique": ShapeExtractor(config.shape, runtime)}
-        self.needs_colour, self.rerank_depth = False, config.neighbourhood
+        self.needs_colour, self.rerank_depth, self.rerank_widens = False, config.neighbourhood, False
 
     def prepare(self, features: FeatureSets) -> Gallery:
         tables = features["plastique"]
@@ -82,13 +83,17 @@ class Plastique:
         votes = self._votes(query, gallery, images) if share < 1 else 0
         return np.asarray((1 - share) * votes + share * (self._contours(query, gallery, images) if share else 0))
 
-    def traits(self, gallery: Gallery, images: Array) -> Array:
-        return np.asarray(gallery.features["shapes"]["maps"][images])
+    def traits(self, query: Query, gallery: Gallery, images: Array) -> list[Array]:
+        return list(gallery.features["shapes"]["maps"][images])
+
+    def rerank(self, query: Query, scores: Array, traits: Sequence[Array], images: int) -> list[Reranked]:
+        return [*map(Reranked, diffuse(scores, self.between(np.array(traits)), self._config.neighbours).tolist())]
 
     @torch.inference_mode()
-    def rerank(self, scores: Array, traits: Array) -> Array:
-        maps = self._runtime.tensor(traits)
-        return diffuse(scores, likeness(maps, maps).cpu().numpy(), self._config.neighbours)
+    def between(self, maps: Array) -> Array:
+        """The likeness of each image's contours to each one's."""
+        on_device = self._runtime.tensor(maps)
+        return likeness(on_device, on_device).cpu().numpy()
 
     def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
         # From the two pictures alone: `scores` have been raised by their neighbours.

@@ -1,0 +1,1 @@
+"""A cascade of cues, fused by one small calibrated model."""

@@ -1,0 +1,45 @@
+"""The methods that join the keypoints, each reduced to a few numbers for a pair of pictures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.methods.contract import FeatureSets, Method
+from objrec_gpu.methods.embedding.method import Embedding
+
+Measures = dict[str, Array]  # by name, each with a value for every image
+
+DEAR = ("arg",)  # too slow to see every image: such a cue joins only the verdict
+
+
+@dataclass(frozen=True)
+class Cues:
+    methods: Mapping[str, Method[Any, Any]]
+
+    def prepare(self, features: FeatureSets) -> dict[str, Any]:
+        return {name: method.prepare(features) for name, method in self.methods.items()}
+
+    def queries(self, features: FeatureSets, count: int) -> list[dict[str, Any]]:
+        """For each image, its query for every cue that can use it."""
+        queries = {name: method.queries(features) for name, method in self.methods.items()}
+        return [{name: own[i] for name, own in queries.items() if not isinstance(own[i], str)} for i in range(count)]
+
+    def measure(self, queries: dict[str, Any], galleries: dict[str, Any], images: Array, is_quick: bool) -> Measures:
+        """With `is_quick`, for the shortlist: a method's bounds stand in for its scores."""
+        measures = {}
+        for name, method in self.methods.items():
+            if is_quick and name in DEAR:
+                continue
+            query, gallery, scores = queries.get(name), galleries[name], np.zeros(len(images))
+            if isinstance(method, Embedding) and query is not None:
+                scores, measures["patches"] = method.likeness(query, gallery, images)
+            elif query is not None and is_quick:
+                rows, bounds = method.candidates(query, gallery, images)
+                scores[np.searchsorted(images, rows)] = bounds
+            elif query is not None:
+                scores = method.score(query, gallery, images, 0)
+            measures[name] = scores
+        return measures

@@ -1,0 +1,110 @@
+"""The dear stages of the cascade, which look at the shortlist for only as long as the answer is in doubt."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from objrec_gpu.core.features import Array
+from objrec_gpu.methods.auto.fusion import Fusion
+from objrec_gpu.methods.keypoints.config import Config
+from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
+from objrec_gpu.methods.keypoints.geometry import votes
+from objrec_gpu.methods.keypoints.matching import Probes, probes
+from objrec_gpu.methods.keypoints.photometry import Pixels
+from objrec_gpu.methods.keypoints.sightings import Sighting, sightings, unseen
+from objrec_gpu.methods.keypoints.stored import View
+from objrec_gpu.methods.keypoints.tilts import tilted
+
+FEW_WORDS, MANY_WORDS = 4, 24  # under which a query's keypoint is filed: to vote, and to be matched
+
+_SURE = 2.0  # log odds
+_SECOND_LOOKS = 8  # images
+_MOST_COPIES = 200  # of one object in a scene
+_STILL_LOOKING = -3.0  # log odds of a copy, down to which there may be a better one among the weaker proposals
+
+
+class Suspect(NamedTuple):
+    view: View
+    measures: dict[str, float]  # by the cues that see whole pictures
+
+
+@dataclass
+class Claim:
+    """That the object is at one place, or, with no sighting, that the whole pictures show it."""
+
+    sighting: Sighting | None
+    measures: dict[str, float]
+    cues: dict[str, float]  # what each adds to the log odds
+
+    @property
+    def odds(self) -> float:
+        return sum(self.cues.values())
+
+
+@dataclass
+class Case:
+    stored: Pixels
+    measures: dict[str, float]
+    claims: list[Claim] = field(default_factory=list)
+
+    @property
+    def best(self) -> Claim:
+        return max(self.claims, key=lambda claim: claim.odds)
+
+
+class Examination:
+    """Of one query."""
+
+    def __init__(self, view: View, query: Probes, fusion: Fusion, images: int) -> None:
+        self.asked, self._probes, self._fusion, self._images = Pixels(view), query, fusion, images
+
+    def run(self, suspects: Sequence[Suspect], config: Config, extractor: KeypointExtractor) -> list[Case]:
+        """Examine the first few suspects, or all."""
+        cases: list[Case] = []
+        best, matches, misses = -math.inf, 0, 0
+        for suspect in suspects:
+            if misses >= (config.patience + matches - 1 if best >= _SURE else config.depth):
+                break
+            cases.append(case := Case(Pixels(suspect.view), suspect.measures))
+            case.claims = list(self._claims(case))
+            odds = case.best.odds
+            best, matches, misses = max(best, odds), matches + (odds >= 0), 0 if odds >= 0 else misses + 1
+        if config.tilts and best < _SURE and len(self._probes.scales):
+            self._look_again(cases, extractor)
+        return cases
+
+    def _claims(self, case: Case) -> Iterator[Claim]:
+        """The first sighting, whatever it is worth, and then the other copies."""
+        number = -1
+        for number, sighting in enumerate(islice(sightings(self._probes, self.asked, case.stored), _MOST_COPIES)):
+            claim = self._claim(case, sighting, is_copy=number > 0)
+            if not number or claim.odds >= 0:
+                yield claim
+            if claim.odds < _STILL_LOOKING or min(claim.measures["of_query"], claim.measures["of_image"]) > 0.6:
+                break
+        if number < 0:
+            yield self._claim(case, None)
+
+    def _claim(self, case: Case, sighting: Sighting | None, is_copy: bool = False) -> Claim:
+        measures = case.measures | (sighting.measures if sighting else unseen())
+        measures |= {"both_cut_out": self.asked.view.is_cut_out and case.stored.view.is_cut_out}
+        measures |= {"asked": len(self._probes.scales), "stored": len(case.stored.view.points.word)}
+        cues = self._fusion.verdict(measures, self._images)
+        if is_copy:  # the cues that see whole pictures were counted for the first
+            cues = {name: min(0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
+        return Claim(sighting, measures, cues)
+
+    def _look_again(self, cases: list[Case], extractor: KeypointExtractor) -> None:
+        views = [(*probes(points, FEW_WORDS, MANY_WORDS), tilt) for points, tilt in tilted(self.asked, extractor)]
+        only: Array = np.zeros(1, np.int64)
+        support = np.array([[votes(few, case.stored.view.points, only)[0] for few, *_ in views] for case in cases])
+        for number in np.argsort(-support.max(1), kind="stable")[:_SECOND_LOOKS]:
+            case, (_, many, tilt) = cases[number], views[support[number].argmax()]
+            if sighting := next(sightings(many, self.asked, case.stored, tilt), None):
+                claim = self._claim(case, sighting)
+                if claim.measures["support"] > case.claims[0].measures["support"]:
+                    case.claims[0] = claim

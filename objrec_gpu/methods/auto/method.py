@@ -1,0 +1,138 @@
+"""Cheap cues rank every image, and dear ones examine the best. `keypoints` is this with no other cue."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from objrec_gpu.core.devices import Runtime
+from objrec_gpu.core.features import Array, Features
+from objrec_gpu.core.results import Evidence, Instance
+from objrec_gpu.methods.auto.cues import Cues, Measures
+from objrec_gpu.methods.auto.examination import FEW_WORDS, MANY_WORDS, Case, Examination, Suspect
+from objrec_gpu.methods.auto.fusion import Fusion
+from objrec_gpu.methods.auto.rivals import settle
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Finding, Method, Reranked, Verdict
+from objrec_gpu.methods.keypoints.config import Config, PointsConfig
+from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
+from objrec_gpu.methods.keypoints.geometry import votes
+from objrec_gpu.methods.keypoints.matching import Probes, probes
+from objrec_gpu.methods.keypoints.sightings import in_full_size
+from objrec_gpu.methods.keypoints.stored import Packed, View
+
+_FEWEST_POINTS = 4
+_LOCATED = 1.5  # support. With less, a match rests on the other cues, and its alignment is a guess
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    features: Features
+    points: Packed
+    cues: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Query:
+    view: View
+    few: Probes
+    many: Probes
+    cues: dict[str, Any]
+    chances: WeakKeyDictionary[Gallery, Array] = field(default_factory=WeakKeyDictionary)
+
+
+class Cascade:
+    """An image that was examined scores 1 + ln(1 + odds). One that was not scores its chance, which is below 1."""
+
+    needs_colour, rerank_widens = False, True
+
+    def __init__(self, config: Config, cues: Mapping[str, Method[Any, Any]], runtime: Runtime) -> None:
+        self._config, self._cues, self.fusion = config, Cues(cues), Fusion.shipped(cues)
+        self.rerank_depth = config.depth
+        self.extractors: dict[str, Extractor] = {"keypoints": KeypointExtractor(config.points, runtime)}
+        self.extractors |= {name: one for method in cues.values() for name, one in method.extractors.items()}
+        self._for_tilts = KeypointExtractor(PointsConfig(small=1, second_angle=0.8, copy_scale=0.01), runtime)
+
+    def prepare(self, features: FeatureSets) -> Gallery:
+        own = features["keypoints"]
+        return Gallery(own, Packed.of(own["points"]), self._cues.prepare(features))
+
+    def queries(self, features: FeatureSets) -> list[Query | str]:
+        own = features["keypoints"]
+        cues = self._cues.queries(features, len(own["points"]))
+        return [self._query(View.of(own, image), asked) for image, asked in enumerate(cues)]
+
+    def _query(self, view: View, cues: dict[str, Any]) -> Query | str:
+        count = len(view.points.word)
+        if count < _FEWEST_POINTS and not self._cues.methods:
+            return f"too little texture: it has {count} keypoints. For a plain object, use method=auto"
+        if count < _FEWEST_POINTS and (not cues or view.is_blank):
+            return "the picture is blank or too small"
+        few, many = probes(view.points, FEW_WORDS, MANY_WORDS)
+        return Query(view, few, many, cues)
+
+    def match_floor(self, query: Query) -> float:
+        return _score(0)
+
+    def candidates(self, query: Query, gallery: Gallery, images: Array) -> tuple[Array, Array]:
+        chances = query.chances[gallery] = np.zeros(len(gallery.points.offsets) - 1)
+        chances[images] = self.fusion.chances(self.quick_measures(query, gallery, images))
+        return images, chances[images]
+
+    def quick_measures(self, query: Query, gallery: Gallery, images: Array) -> Measures:
+        measures = self._cues.measure(query.cues, gallery.cues, images, is_quick=True)
+        return measures | {"votes": votes(query.few, gallery.points, images)}
+
+    def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
+        if gallery in query.chances:
+            return np.asarray(query.chances[gallery][images])
+        return self.fusion.chances(self.quick_measures(query, gallery, images))
+
+    def traits(self, query: Query, gallery: Gallery, images: Array) -> list[Suspect]:
+        measures = self._cues.measure(query.cues, gallery.cues, images, is_quick=False)
+        return [
+            Suspect(View.of(gallery.features, image), {name: float(values[i]) for name, values in measures.items()})
+            for i, image in enumerate(images.tolist())
+        ]
+
+    def examine(self, query: Query, suspects: Sequence[Suspect], images: int) -> list[Case]:
+        return Examination(query.view, query.many, self.fusion, images).run(suspects, self._config, self._for_tilts)
+
+    def rerank(self, query: Query, scores: Array, traits: Sequence[Suspect], images: int) -> list[Reranked]:
+        cases = self.examine(query, traits, images)
+        settle(cases)
+        findings = [_finding(query.view, case) for case in cases]
+        examined = [Reranked(_score(case.best.odds), found) for case, found in zip(cases, findings, strict=True)]
+        return examined + [Reranked(score) for score in scores[len(cases) :].tolist()]
+
+    def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
+        return [Verdict(0.0, []) for _ in images]
+
+    def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence:
+        return Evidence("ruled out by the quick cues", [])
+
+
+def _score(odds: float) -> float:
+    return 1 + float(np.logaddexp(0, odds))
+
+
+def _finding(asked: View, case: Case) -> Finding:
+    best, stored = case.best, case.stored.view
+    is_located = best.measures["support"] >= _LOCATED or best.cues["pixels"] > 1
+
+    def verdict() -> Verdict:
+        claims = sorted((claim for claim in case.claims if claim.odds >= 0), key=lambda claim: -claim.odds) or [best]
+        instances = [claim.sighting.instance() for claim in claims if claim.sighting] if is_located else []
+        if best.odds >= 0 and not instances:
+            instances = [Instance(in_full_size(asked.box, asked), in_full_size(stored.box, stored))]
+        return Verdict((1 + math.tanh(best.odds / 2)) / 2, instances, best.cues)
+
+    def evidence() -> Evidence:
+        summary = ", ".join(f"{name} {odds:+.1f}" for name, odds in best.cues.items())
+        if best.sighting is None or not is_located:
+            return Evidence(summary, [])
+        return Evidence(summary, best.sighting.correspondences(), [best.sighting.stage()])
+
+    return Finding(verdict, evidence)

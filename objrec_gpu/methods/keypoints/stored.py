@@ -1,0 +1,84 @@
+"""Keypoints as the index holds them, 32 bytes each, and as matching reads them."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from objrec_gpu.core.features import Array, Features, Table
+from objrec_gpu.methods.keypoints.codes import encode
+
+_SIZE_STEPS = 24  # to an octave
+_FAINTEST = 3  # the standard deviation of the levels of a picture that shows anything
+PLACE_STEPS = 16  # to a pixel of the canvas, whose side is at most 4,096
+SIZES = (2 ** (np.arange(256) / _SIZE_STEPS)).astype(np.float32)
+TURNS = np.exp(np.arange(256) * (1j * math.pi / 128)).astype(np.complex64)
+
+
+def pack(xy: Tensor, sigma: Tensor, angle: Tensor, descriptors: Tensor, words: Tensor) -> dict[str, Tensor]:
+    """Positions and sizes are in pixels of the canvas."""
+    return {
+        "xy": (xy * PLACE_STEPS).round().clamp(0, 0xFFFF).int().to(torch.uint16),
+        "size": (sigma.log2() * _SIZE_STEPS).round().clamp(0, 255).byte(),
+        "angle": ((angle * (128 / math.pi)).round().int() & 255).byte(),
+        "code": encode(descriptors),
+        "word": (descriptors @ words.T).argmax(-1).short(),
+    }
+
+
+class Packed(NamedTuple):
+    """The columns of the table `points`, in a form that a compiled loop takes."""
+
+    xy: Array
+    size: Array
+    angle: Array
+    code: Array
+    word: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, points: Table) -> "Packed":
+        return cls(*(points[name] for name in cls._fields[:-1]), points.offsets)
+
+
+@dataclass(frozen=True)
+class View:
+    """All that is known of one image. It shares no memory with the others of its batch."""
+
+    points: Packed  # of a batch of one
+    to_image: Array  # (3, 3), from pixels of the canvas to those of the full-size image
+    frame: Array  # (4, 2) float32: the corners of the canvas
+    outline: Array  # (n, 2) float32, convex, on the canvas
+    box: Array  # (4, 2) float32: the corners of the outline's box, which the copy shows
+    copy: Array  # a JPEG file
+    is_cut_out: bool  # by a mask or a plain backdrop. Otherwise the outline is the whole picture's
+
+    @classmethod
+    def of(cls, features: Features, image: int) -> Self:
+        points, views = features["points"], features["views"]
+        columns = [points.of_image(image, name).copy() for name in Packed._fields[:-1]]
+        left, top, across, down = views["canvas"][image].tolist()
+        return cls(
+            Packed(*columns, np.array([0, len(columns[0])])),  # type: ignore[call-arg]
+            np.array([[across, 0, left], [0, down, top], [0, 0, 1]]),
+            corners_of(np.array([0, 0, *views["size"][image]])),
+            features["outlines"].of_image(image, "xy").copy(),
+            corners_of(views["box"][image]),
+            features["copies"].of_image(image, "jpeg").copy(),
+            bool(views["is_cut_out"][image]),
+        )
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.is_cut_out and bool(cv2.meanStdDev(self.pixels())[1].max() < _FAINTEST)
+
+    def pixels(self) -> Array:
+        return np.asarray(cv2.imdecode(self.copy, cv2.IMREAD_COLOR_RGB))
+
+
+def corners_of(box: Array) -> Array:
+    return np.asarray(box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2), np.float32)

@@ -1,0 +1,1 @@
+"""Blobs at every scale: the peaks of the determinant of the Hessian."""
