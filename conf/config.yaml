@@ -1,6 +1,6 @@
 # Defaults and their meaning are in objrec_gpu/engine/settings.py.
 defaults:
   - objrec_schema/settings@_here_
-  - method: mns
+  - method: auto
   - runs
   - _self_

@@ -41,8 +41,7 @@ class Picture:
 
     @property
     def is_grey(self) -> bool:
-        red, green, blue = self.pixels[::4, ::4].astype(np.int16).transpose(2, 0, 1)
-        return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) <= _GREY_SPREAD)
+        return is_grey(self.pixels)
 
     def jpeg(self, side: int) -> Array:
         """Encode the whole picture with its longer side at most `side`, as (N,) uint8."""
@@ -50,6 +49,11 @@ class Picture:
 
 
 NOTHING = Picture(np.zeros((1, 1, 3), np.uint8), None, 1, 1, (0, 0, 1, 1))  # gives the columns of an empty batch
+
+
+def is_grey(pixels: Array) -> bool:
+    red, green, blue = pixels[::4, ::4].astype(np.int16).transpose(2, 0, 1)
+    return bool(max(np.abs(red - green).max(), np.abs(blue - green).max()) <= _GREY_SPREAD)
 
 
 def encode_jpeg(pixels: Array, quality: int) -> Array:

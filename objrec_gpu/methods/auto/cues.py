@@ -34,8 +34,9 @@ class Cues:
             if is_quick and name in DEAR:
                 continue
             query, gallery, scores = queries.get(name), galleries[name], np.zeros(len(images))
-            if isinstance(method, Embedding) and query is not None:
-                scores, measures["patches"] = method.likeness(query, gallery, images)
+            if isinstance(method, Embedding):
+                both = (scores, scores) if query is None else method.likeness(query, gallery, images)
+                scores, measures["patches"] = both
             elif query is not None and is_quick:
                 rows, bounds = method.candidates(query, gallery, images)
                 scores[np.searchsorted(images, rows)] = bounds

@@ -92,7 +92,8 @@ class Examination:
     def _claim(self, case: Case, sighting: Sighting | None, is_copy: bool = False) -> Claim:
         measures = case.measures | (sighting.measures if sighting else unseen())
         measures |= {"both_cut_out": self.asked.view.is_cut_out and case.stored.view.is_cut_out}
-        measures |= {"asked": len(self._probes.scales), "stored": len(case.stored.view.points.word)}
+        measures |= {"in_colour": self.asked.has_colour and case.stored.has_colour}
+        measures |= {"points": len(case.stored.view.points.word)}
         cues = self._fusion.verdict(measures, self._images)
         if is_copy:  # the cues that see whole pictures were counted for the first
             cues = {name: min(0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}

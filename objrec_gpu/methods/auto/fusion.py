@@ -14,18 +14,47 @@ from objrec_gpu.core.features import Array
 WEIGHTS = Path(__file__).with_name("weights.json")  # written by scripts/fit_fusion.py
 
 _FITTED_SIZE = 100  # images in an index, about, of the sets that the weights were fitted on
+_TEXTURED = 500  # keypoints. An image with fewer is plain, and agrees with others by chance more often
 
 Terms = dict[str, dict[str, Any]]  # by cue and name; numbers, or arrays of them
 Weights = dict[str, dict[str, float]]
 
 
-def quick_terms(measures: Mapping[str, Any]) -> Terms:
-    terms = {"keypoints": {"votes": np.log(measures["votes"] + 0.3)}}
-    return terms | {cue: {"score": measures[cue]} for cue in ("mns", "histogram", "plastique") if cue in measures}
+def quick_terms(m: Mapping[str, Any]) -> Terms:
+    """Colour says little until it agrees closely, so it counts by a high power."""
+    terms = {"keypoints": {"votes": np.log(m["votes"] + 0.3)}}
+    terms |= {cue: {"score": m[cue] ** 4} for cue in ("mns", "histogram", "plastique") if cue in m}
+    return terms | ({"embedding": {"whole": m["embedding"], "patches": m["patches"]}} if "embedding" in m else {})
 
 
 def verdict_terms(m: Mapping[str, Any]) -> Terms:
-    return {"keypoints": {"support": np.log(m["support"] + 0.2)}, "pixels": {"detail": m["detail"]}}
+    """docs/auto.md says what each term means."""
+    in_colour, detail = m["in_colour"], m["detail"]
+    terms = {
+        "prior": {"in_colour": in_colour, "texture": np.log(np.minimum(m["points"], _TEXTURED) + 20)},
+        "keypoints": {
+            "support": np.log(m["support"] + 0.2),
+            "disorder": -np.log(m["rivals"] + 0.5),
+            "of_query": np.sqrt(m["of_query"]),
+            "of_image": np.sqrt(m["of_image"]),
+        },
+        "pixels": {
+            "detail": np.maximum(0, -np.log(1.02 - detail) - 0.55),
+            "rigid": m["rigid"],
+            "alike": np.log1p(m["alike"]),
+            "colour": m["colour"] * np.maximum(0, detail),
+        },
+    }
+    for cue, power, usual in (("mns", 2, 0.5), ("histogram", 4, 0.7)):
+        if cue in m:
+            # Without clutter in either picture, one object has the same colours in both: less speaks against it.
+            alone = in_colour * m["both_cut_out"] * (m[cue] - usual)
+            terms[cue] = {"score": in_colour * m[cue] ** power, "alone": alone}
+    if "embedding" in m:
+        terms["embedding"] = {"whole": m["embedding"], "patches": m["patches"]}
+    if "arg" in m:
+        terms["arg"] = {"score": np.log1p(m["arg"])}
+    return terms | ({"plastique": {"score": m["plastique"] ** 2}} if "plastique" in m else {})
 
 
 @dataclass(frozen=True)
@@ -40,12 +69,12 @@ class Fusion:
 
     def chances(self, measures: Mapping[str, Array]) -> Array:
         """Of each image, by the cues that see them all."""
-        odds = sum(_contributions(quick_terms(measures), self.quick).values())
+        odds = sum(log_odds(quick_terms(measures), self.quick).values())
         return np.asarray(1 / (1 + np.exp(-np.clip(odds, -500, 30))))
 
     def verdict(self, measures: Mapping[str, float], images: int) -> dict[str, float]:
         """What each cue adds to the log odds. The more images there are, the less likely is each one beforehand."""
-        cues = {cue: float(odds) for cue, odds in _contributions(verdict_terms(measures), self.dear).items()}
+        cues = {cue: float(odds) for cue, odds in log_odds(verdict_terms(measures), self.dear).items()}
         return cues | {"prior": cues["prior"] - math.log(max(1, images / _FITTED_SIZE))}
 
 
@@ -53,7 +82,7 @@ def name_of(cues: Collection[str]) -> str:
     return "+".join(["keypoints", *sorted(cues)])
 
 
-def _contributions(terms: Terms, weights: Weights) -> dict[str, Any]:
+def log_odds(terms: Terms, weights: Weights) -> dict[str, Any]:
     """A cue's `offset` makes it add nothing for a typical wrong image."""
     return {
         cue: own["offset"] + sum(own[name] * value for name, value in terms.get(cue, {}).items())

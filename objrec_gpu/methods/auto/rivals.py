@@ -11,7 +11,7 @@ from objrec_gpu.methods.keypoints.sightings import Sighting
 
 _SAME_PLACE = 0.5  # intersection over union
 _FILLS = 0.8  # of the query: it then shows one object, and every picture of that object is a match
-_SAME_DETAIL, _SAME_COLOUR = 0.93, 0.05  # between two copies of one picture
+_SAME_DETAIL, _SAME_COLOUR = 0.9, 0.9  # between two copies of one picture
 
 
 def settle(cases: Sequence[Case]) -> None:
@@ -43,4 +43,5 @@ def _is_same_picture(one: Sighting, other: Sighting) -> bool:
     if (part := common_part(one.stored.view, other.stored.view, between)) is None:
         return False
     agreement, _ = compare(one.stored, other.stored, between, part)
-    return agreement.detail > _SAME_DETAIL and agreement.worst < _SAME_COLOUR
+    in_colour = one.stored.has_colour and other.stored.has_colour
+    return agreement.detail > _SAME_DETAIL and (agreement.colour > _SAME_COLOUR or not in_colour)

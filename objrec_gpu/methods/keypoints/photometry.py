@@ -5,6 +5,7 @@ confirm a match that rests on two or three keypoints.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,7 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Colour
+from objrec_gpu.images.picture import is_grey
 from objrec_gpu.methods.keypoints.geometry import mapped
 from objrec_gpu.methods.keypoints.stored import View
 from objrec_gpu.ops.jit import compiled
@@ -19,24 +21,14 @@ from objrec_gpu.ops.jit import compiled
 _CELL, _SHIFT = 8, 3  # pixels. Each cell may move this far by itself, since few objects are flat
 _SIDES = (48, 96)  # the common part is compared at the area of such a square: first to align it better, then to judge
 _NOISE = 0.015**2  # the energy of a flat cell, in the logarithm of brightness
-_GREY = 0.02  # the opponent logarithms of a grey picture stay below this
+_CHROMA_NOISE = 0.001
 
 
 class Agreement(NamedTuple):
     detail: float = 0.0  # the correlation of the cells that have any
     rigid: float = 0.0  # the correlation of the whole, with no cell moved
     alike: float = 0.0  # the number of cells that agree well
-    unlike: float = 1.0  # the share of detailed cells that do not agree at all
-    best: float = 0.0
-    cells: float = 0.0
-    has_colour: float = 0.0  # 1 if both do. Otherwise the rest is 0
-    colour: float = 0.0  # the correlation of chroma
-    stray: float = 0.0  # its typical difference, after a change of light
-    worst: float = 0.0  # where it differs most
-    cast: float = 0.0  # that change of light
-    shade: float = 0.0
-    stray_good: float = 0.0
-    raw: float = 0.0
+    colour: float = 0.0  # the correlation of chroma; 0 if either is grey
 
 
 class Pixels:
@@ -45,6 +37,10 @@ class Pixels:
     def __init__(self, view: View) -> None:
         self.view, self._sizes = view, [view.pixels()]
         self.scale = self._sizes[0].shape[1] / float(view.box[2, 0] - view.box[0, 0])  # pixels to one of the canvas
+
+    @cached_property
+    def has_colour(self) -> bool:
+        return not is_grey(self._sizes[0])
 
     def colours_at(self, places: Array) -> list[Colour]:
         pixels = self._sizes[0]
@@ -169,25 +165,25 @@ def _align_cells(ours: Array, theirs: Array, mask: Array) -> tuple[Array, Array]
 
 
 @compiled
-def _patch_colours(ours: Array, theirs: Array, mask: Array, shifts: Array) -> tuple[Array, Array, Array]:
-    """The (n, 3) mean planes of each quarter of a cell that is whole, in both pictures, and the cell's number."""
-    (rows, columns), half = shifts.shape[:2], _CELL // 2
-    one, other = np.zeros((4 * rows * columns, 3), np.float32), np.zeros((4 * rows * columns, 3), np.float32)
-    cells, count = np.zeros(4 * rows * columns, np.int64), 0
+def _patch_colours(ours: Array, theirs: Array, mask: Array, shifts: Array) -> tuple[Array, Array]:
+    """The (n, 2) mean chroma of each quarter of a cell that is whole, in both pictures."""
+    (rows, columns), half, count = shifts.shape[:2], _CELL // 2, 0
+    one, other = np.zeros((4 * rows * columns, 2), np.float32), np.zeros((4 * rows * columns, 2), np.float32)
     for row in range(2 * rows):
         for column in range(2 * columns):
             top, left = _SHIFT + row * half, _SHIFT + column * half
             right, bottom = left + half - 1, top + half - 1
             if mask[top, left] and mask[top, right] and mask[bottom, left] and mask[bottom, right]:
                 across, down = shifts[row // 2, column // 2, 0], shifts[row // 2, column // 2, 1]
-                for y in range(top, top + half):
-                    for x in range(left, left + half):
-                        for plane in range(3):
-                            one[count, plane] += ours[y, x, plane] / half**2
-                            other[count, plane] += theirs[y + down, x + across, plane] / half**2
-                cells[count] = row // 2 * columns + column // 2
+                for axis in range(2):
+                    our_sum = their_sum = np.float32(0)
+                    for y in range(top, top + half):
+                        for x in range(left, left + half):
+                            our_sum += ours[y, x, 1 + axis]
+                            their_sum += theirs[y + down, x + across, 1 + axis]
+                    one[count, axis], other[count, axis] = our_sum / half**2, their_sum / half**2
                 count += 1
-    return one[:count], other[:count], cells[:count]
+    return one[:count], other[:count]
 
 
 def _correlations(sums: Array) -> Array:
@@ -208,37 +204,18 @@ def _correction(shifts: Array, sums: Array) -> Array:
     return correction
 
 
-def _judge(sums: Array, one: Array, other: Array, cells: Array) -> Agreement:
-    if len(cells) < 4:
+def _judge(sums: Array, ours: Array, theirs: Array) -> Agreement:
+    if len(ours) < 4:
         return Agreement()
-    pixels, ours, theirs, _, unshifted = sums.reshape(-1, 5).T
-    fits, energy = _correlations(sums), np.sqrt(ours * theirs) + 0.25 * (ours + theirs)
+    pixels, our_energy, their_energy, _, unshifted = sums.reshape(-1, 5).T
+    # A cell counts if either picture has detail there.
+    fits, energy = _correlations(sums), np.sqrt(our_energy * their_energy) + (our_energy + their_energy) / 4
     weights = pixels / _CELL**2 * energy / (energy + 6 * _NOISE * _CELL**2) + 1e-6
-    total = weights.sum()
-    ours_centred, theirs_centred = one - one.mean(0), other - other.mean(0)
-    products, powers, their_powers = (ours_centred * theirs_centred).mean(0), ours_centred.var(0), theirs_centred.var(0)
-    found = Agreement(
-        detail=weights @ fits / total,
-        rigid=unshifted.sum() / math.sqrt(ours.sum() * theirs.sum() + 1e-9),
-        alike=weights @ ((fits - 0.5) / 0.4).clip(0, 1),
-        unlike=weights @ ((0.5 - fits) / 0.4).clip(0, 1) / total,
-        best=np.quantile(fits[pixels > 0], 0.85),
-        cells=total,
-        shade=products[0] / math.sqrt((powers[0] + 0.003) * (their_powers[0] + 0.003)),
-    )
-    if min(np.abs(one[:, 1:]).max(), np.abs(other[:, 1:]).max()) < _GREY:
-        return found
-    change = other[:, 1:] - one[:, 1:]
-    power, their_power = powers[1:].sum() + 0.002, their_powers[1:].sum() + 0.002
-    gain = min(1.5, max(0.66, math.sqrt(their_power / power))) ** 0.5
-    strays = np.hypot(*(theirs_centred[:, 1:] / gain - ours_centred[:, 1:] * gain).T)
-    good = fits[cells].clip(0.05) ** 2
-    return found._replace(
-        has_colour=1,
-        colour=products[1:].sum() / math.sqrt(power * their_power),
-        stray=np.median(strays),
-        worst=np.quantile(strays, 0.9),
-        cast=math.hypot(*change.mean(0)),
-        stray_good=good @ strays / good.sum(),
-        raw=np.hypot(*change.T).mean(),
+    ours, theirs = ((chroma - chroma.mean(0)).ravel() for chroma in (ours, theirs))
+    floor = _CHROMA_NOISE * len(ours)
+    return Agreement(
+        detail=float(weights @ fits / weights.sum()),
+        rigid=float(unshifted.sum() / math.sqrt(our_energy.sum() * their_energy.sum() + 1e-9)),
+        alike=float(weights @ ((fits - 0.5) / 0.4).clip(0, 1)),
+        colour=float(ours @ theirs / math.sqrt((ours @ ours + floor) * (theirs @ theirs + floor))),
     )

@@ -88,7 +88,7 @@ def in_full_size(points: Array, view: View) -> Polygon:
 
 def unseen() -> dict[str, float]:
     """The measures of two pictures that cannot be aligned."""
-    names = ("support", "rivals", "spread", "of_query", "of_image", "turn", "tilt", "second_look")
+    names = ("support", "rivals", "spread", "of_query", "of_image")
     return dict.fromkeys(names, 0.0) | Agreement()._asdict()
 
 
@@ -114,9 +114,6 @@ def sightings(query: Probes, asked: Pixels, stored: Pixels, tilt: Array | None =
             "spread": min(1, cv2.contourArea(cv2.convexHull(inliers[0])) / cv2.contourArea(part)),
             "of_query": min(1, cv2.contourArea(mapped(part, to_query)) / cv2.contourArea(asked.view.outline)),
             "of_image": cv2.contourArea(part) / cv2.contourArea(stored.view.outline),
-            "turn": abs(np.angle(found.a)),
-            "tilt": abs(found.b / found.a),
-            "second_look": float(tilt is not None),
         }
         sighting = Sighting(stored, asked, to_query, part, inliers, measures | agreement._asdict())
         yield sighting
