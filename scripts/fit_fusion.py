@@ -22,7 +22,16 @@ from scipy.special import logsumexp, softmax
 from objrec_gpu.core.features import Array
 from objrec_gpu.methods.auto.config import CUES
 from objrec_gpu.methods.auto.cues import DEAR
-from objrec_gpu.methods.auto.fusion import WEIGHTS, Fusion, Terms, Weights, log_odds, name_of, quick_terms, verdict_terms
+from objrec_gpu.methods.auto.fusion import (
+    WEIGHTS,
+    Fusion,
+    Terms,
+    Weights,
+    log_odds,
+    name_of,
+    quick_terms,
+    verdict_terms,
+)
 
 _RIDGE = 0.001
 _ABSENT, _ORDER = 1.0, 5.0  # the weights of the absent case, and of the order alone, beside the present case
@@ -39,11 +48,16 @@ class Measured:
         return {name: values for name, values in self.stages[stage].items() if name in cues or name not in CUES}
 
 
-def fit_stage(measured: Sequence[Measured], stage: str, cues: Collection[str], terms_of: Callable[[Pairs], Terms]) -> Weights:
+def fit_stage(
+    measured: Sequence[Measured], stage: str, cues: Collection[str], terms_of: Callable[[Pairs], Terms]
+) -> Weights:
     terms = [terms_of(one.only(stage, cues)) for one in measured]
     names = [(cue, name) for cue, own in terms[0].items() for name in own]
     designs = [np.stack([own[cue][name] for cue, name in names], 2) for own in terms]
-    rights, shares = [one.stages[stage]["right"] > 0 for one in measured], np.array([one.task.weight for one in measured])
+    rights, shares = (
+        [one.stages[stage]["right"] > 0 for one in measured],
+        np.array([one.task.weight for one in measured]),
+    )
     typical = np.average([design[~right].mean(0) for design, right in zip(designs, rights, strict=True)], 0, shares)
     spread = np.concatenate([design.reshape(-1, len(names)) for design in designs]).std(0) + 1e-9
     designs = [np.dstack([(design - typical) / spread, np.ones(design.shape[:2])]) for design in designs]
@@ -88,7 +102,10 @@ def fit(measured: Sequence[Measured], cues: Collection[str]) -> Fusion:
 
 @cache
 def _measured(data: Path, device: str) -> list[Measured]:
-    overrides, shortlist = [f"device={device}", f"method.cues=[{','.join(CUES)}]"], Fusion.shipped([*_AUTO, "embedding"])
+    overrides, shortlist = (
+        [f"device={device}", f"method.cues=[{','.join(CUES)}]"],
+        Fusion.shipped([*_AUTO, "embedding"]),
+    )
     with tempfile.TemporaryDirectory() as folder:
         return [Measured(task, measure(task, overrides, shortlist)) for task in tasks(data, Path(folder))]
 

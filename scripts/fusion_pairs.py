@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from objrec_gpu.methods.auto.fusion import Fusion
 from objrec_gpu.methods.auto.method import Cascade
 
 SETS = ("coil", "cartons", "covers", "shop", "household", "swain")
-EXAMINED = 20  # stored images for each query
+EXAMINED = 24  # stored images for each query
 
 Pairs = dict[str, Array]  # by measure, (queries, images). `right` says whether a pair shows one object
 
@@ -33,10 +34,11 @@ class Task:
     stored: Sequence[Sample]
     asked: Sequence[Sample]
     is_grey: bool = False  # the queries
+    has_variants: bool = False  # each stored picture comes again in another colour, as another object
 
 
 def tasks(data: Path, cache: Path) -> Iterator[Task]:
-    """Each set as it is; some with grey queries; some with the photos stored; and rendered objects."""
+    """Each set as it is; some with grey queries; some with the photos stored; one with variants; and rendered objects."""
     for name in SETS:
         found = load_dataset(DatasetConfig(str(data / name)), cache)
         stored, asked = found.stored, found.queries
@@ -45,6 +47,8 @@ def tasks(data: Path, cache: Path) -> Iterator[Task]:
             yield Task(f"{name}, grey", name, 0.15, stored, asked[:: len(asked) // 70], is_grey=True)
         if name in ("cartons", "covers"):
             yield Task(f"{name}, reversed", name, 0.3, list({one.label: one for one in asked}.values()), stored)
+        if name == "covers":
+            yield Task(f"{name}, with variants", name, 0.3, stored, asked, has_variants=True)
     found = load_dataset(DatasetConfig("rendered", seed=5), cache)
     yield Task("rendered", "rendered", 0.6, found.stored, found.queries[::11])
 
@@ -55,9 +59,13 @@ def measure(task: Task, overrides: Sequence[str], shortlist: Fusion) -> Mapping[
     cascade, workers, keys = pipeline.method, pipeline.workers, list(pipeline.feature_sets)
     assert isinstance(cascade, Cascade)
     cascade.fusion = Fusion((), {}, {"prior": {"offset": -100}})  # never sure, so that no stage is skipped
-    parts = list(workers.map(lambda some: pipeline.extract(keys, _load(some, pipeline)), workers.batches(task.stored)))
+    pictures, labels = _load(task.stored, pipeline), np.array([sample.label for sample in task.stored])
+    if task.has_variants:
+        variants = [variant for variant in map(_recoloured, pictures) if variant]
+        pictures, labels = [*pictures, *variants], np.append(labels, [""] * len(variants))
+    parts = list(workers.map(partial(pipeline.extract, keys), workers.batches(pictures)))
     gallery = cascade.prepare(pipeline.by_extractor({key: concatenate([one[key] for one in parts]) for key in keys}))
-    labels, images = np.array([sample.label for sample in task.stored]), np.arange(len(task.stored))
+    images = np.arange(len(pictures))
 
     def ask(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | None:
         (query,) = pipeline.queries(_load([sample], pipeline.asking, task.is_grey))
@@ -78,6 +86,18 @@ def measure(task: Task, overrides: Sequence[str], shortlist: Fusion) -> Mapping[
 
 def _load(samples: Sequence[Sample], pipeline: Pipeline, is_grey: bool = False) -> list[Picture]:
     pictures = [load(sample.path, pipeline.side) for sample in samples]
-    if not is_grey:
-        return pictures
-    return [replace(one, pixels=cv2.cvtColor(one.pixels, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2)) for one in pictures]
+    return [replace(one, pixels=_grey(one.pixels)) for one in pictures] if is_grey else pictures
+
+
+def _grey(pixels: Array) -> Array:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def _recoloured(picture: Picture) -> Picture | None:
+    """With its commonest strong hue replaced, if that covers a fifth of it."""
+    hsv = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2HSV_FULL)
+    hues, is_strong = hsv[..., 0], hsv[..., 1:].min(2) > 90
+    commonest = np.bincount(hues[is_strong], minlength=1).argmax()
+    chosen = is_strong & (np.abs((hues - np.uint8(commonest)).view(np.int8).astype(int)) < 16)
+    hues[chosen] += np.uint8(np.random.default_rng(commonest).integers(48, 208))
+    return replace(picture, pixels=cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL)) if chosen.mean() > 0.2 else None

@@ -1,4 +1,4 @@
-"""Regenerate the tables of docs/results.md on scenes: several objects, either direction, large photos, large indexes."""
+"""Regenerate the tables of docs/results.md on scenes: several objects, either direction, large photos."""
 
 import json
 import os
@@ -96,7 +96,9 @@ def _large(options: Namespace) -> Table:
         turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-30, 30), random.uniform(300, 500) / len(cover))[:, :2]
         placed = corners @ turn.T + random.normal(0, 12, (4, 2)) + random.uniform(500, (3400, 2400))
         matrix = cv2.getPerspectiveTransform(corners, placed.astype(np.float32))
-        cv2.warpPerspective(cv2.convertScaleAbs(cover, alpha=0.8), matrix, (4000, 3000), pixels, borderMode=cv2.BORDER_TRANSPARENT)
+        cv2.warpPerspective(
+            cv2.convertScaleAbs(cover, alpha=0.8), matrix, (4000, 3000), pixels, borderMode=cv2.BORDER_TRANSPARENT
+        )
         scenes[_save(f"large/{label}.jpg", pixels)] = [(label, placed.tolist())]
     return _both_ways(options, "12 megapixels", models, scenes)
 
@@ -108,7 +110,9 @@ def _shelves(options: Namespace, labels: dict[str, list[dict[str, object]]]) -> 
         boxes: dict[object, list[Located]] = {True: [], False: []}
         for one in labels[Path(result.query).name]:
             left, top, right, bottom = np.array(one["box"]).tolist()
-            boxes[one["clear"]].append((str(one["label"]), [(left, top), (right, top), (right, bottom), (left, bottom)]))
+            boxes[one["clear"]].append(
+                (str(one["label"]), [(left, top), (right, top), (right, bottom), (left, bottom)])
+            )
         counts += _tally(_in_query(result), boxes[True], boxes[False])
     return _row("shelves, objects stored", counts)
 

@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """Compile on first use and keep the result on disk. The kernel releases the GIL, so threads share the cores.
 
-    The kernels of `ops` compute on integers only, so fastmath may reorder their sums without changing a result.
+    fastmath may reorder sums: that changes no integer, and a float only in its last bits.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
 

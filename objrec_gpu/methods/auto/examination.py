@@ -3,26 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.methods.auto.fusion import Fusion
 from objrec_gpu.methods.keypoints.config import Config
-from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
 from objrec_gpu.methods.keypoints.geometry import votes
+from objrec_gpu.methods.keypoints.looks import Looks
 from objrec_gpu.methods.keypoints.matching import Probes, probes
 from objrec_gpu.methods.keypoints.photometry import Pixels
 from objrec_gpu.methods.keypoints.sightings import Sighting, sightings, unseen
 from objrec_gpu.methods.keypoints.stored import View
-from objrec_gpu.methods.keypoints.tilts import tilted
 
 FEW_WORDS, MANY_WORDS = 4, 24  # under which a query's keypoint is filed: to vote, and to be matched
 
 _SURE = 2.0  # log odds
 _SECOND_LOOKS = 8  # images
+_TINY_SIDE, _TINY_SHARE = 130, 0.06  # pixels of the canvas; of the query
 _MOST_COPIES = 200  # of one object in a scene
 _STILL_LOOKING = -3.0  # log odds of a copy, down to which there may be a better one among the weaker proposals
 
@@ -44,6 +45,13 @@ class Claim:
     def odds(self) -> float:
         return sum(self.cues.values())
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether it is likely enough, and so small in a scene that a closer look would find more keypoints."""
+        if not self.sighting or self.odds < _STILL_LOOKING or self.measures["of_query"] > _TINY_SHARE:
+            return False
+        return cv2.contourArea(self.sighting.corners[1]) < _TINY_SIDE**2
+
 
 @dataclass
 class Case:
@@ -55,6 +63,10 @@ class Case:
     def best(self) -> Claim:
         return max(self.claims, key=lambda claim: claim.odds)
 
+    @property
+    def copies(self) -> int:
+        return sum(claim.odds >= 0 for claim in self.claims)
+
 
 class Examination:
     """Of one query."""
@@ -62,25 +74,35 @@ class Examination:
     def __init__(self, view: View, query: Probes, fusion: Fusion, images: int) -> None:
         self.asked, self._probes, self._fusion, self._images = Pixels(view), query, fusion, images
 
-    def run(self, suspects: Sequence[Suspect], config: Config, extractor: KeypointExtractor) -> list[Case]:
+    def run(self, suspects: Sequence[Suspect], config: Config, looks: Looks) -> list[Case]:
         """Examine the first few suspects, or all."""
+        cases = self._walk(suspects, config, self._probes, None)
+        if not config.second_look or not len(self._probes.scales):
+            return cases
+        if any(claim.is_tiny for case in cases for claim in case.claims) and (look := looks.enlarged(self.asked)):
+            closer = self._walk(suspects, config, *probes(look.points, MANY_WORDS), look.to_query)
+            pairs = zip_longest(cases, closer)
+            cases = [max(filter(None, pair), key=lambda case: (case.copies, case.best.odds)) for pair in pairs]
+        if max(case.best.odds for case in cases) < _SURE:
+            self._look_obliquely(cases, looks)
+        return cases
+
+    def _walk(self, suspects: Sequence[Suspect], config: Config, query: Probes, look: Array | None) -> list[Case]:
         cases: list[Case] = []
         best, matches, misses = -math.inf, 0, 0
         for suspect in suspects:
             if misses >= (config.patience + matches - 1 if best >= _SURE else config.depth):
                 break
             cases.append(case := Case(Pixels(suspect.view), suspect.measures))
-            case.claims = list(self._claims(case))
+            case.claims = list(self._claims(case, sightings(query, self.asked, case.stored, look)))
             odds = case.best.odds
             best, matches, misses = max(best, odds), matches + (odds >= 0), 0 if odds >= 0 else misses + 1
-        if config.tilts and best < _SURE and len(self._probes.scales):
-            self._look_again(cases, extractor)
         return cases
 
-    def _claims(self, case: Case) -> Iterator[Claim]:
+    def _claims(self, case: Case, found: Iterator[Sighting]) -> Iterator[Claim]:
         """The first sighting, whatever it is worth, and then the other copies."""
         number = -1
-        for number, sighting in enumerate(islice(sightings(self._probes, self.asked, case.stored), _MOST_COPIES)):
+        for number, sighting in enumerate(islice(found, _MOST_COPIES)):
             claim = self._claim(case, sighting, is_copy=number > 0)
             if not number or claim.odds >= 0:
                 yield claim
@@ -99,8 +121,8 @@ class Examination:
             cues = {name: min(0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
         return Claim(sighting, measures, cues)
 
-    def _look_again(self, cases: list[Case], extractor: KeypointExtractor) -> None:
-        views = [(*probes(points, FEW_WORDS, MANY_WORDS), tilt) for points, tilt in tilted(self.asked, extractor)]
+    def _look_obliquely(self, cases: list[Case], looks: Looks) -> None:
+        views = [(*probes(points, FEW_WORDS, MANY_WORDS), tilt) for points, tilt in looks.tilted(self.asked)]
         only: Array = np.zeros(1, np.int64)
         support = np.array([[votes(few, case.stored.view.points, only)[0] for few, *_ in views] for case in cases])
         for number in np.argsort(-support.max(1), kind="stable")[:_SECOND_LOOKS]:

@@ -43,6 +43,8 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
             "rigid": m["rigid"],
             "alike": np.log1p(m["alike"]),
             "colour": m["colour"] * np.maximum(0, detail),
+            # Only where the pictures are aligned. A turned object's colours clash too, and that means nothing.
+            "clash": -in_colour * m["clash"] * np.maximum(0, detail - 0.35),
         },
     }
     for cue, power, usual in (("mns", 2, 0.5), ("histogram", 4, 0.7)):

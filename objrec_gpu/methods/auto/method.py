@@ -16,9 +16,10 @@ from objrec_gpu.methods.auto.examination import FEW_WORDS, MANY_WORDS, Case, Exa
 from objrec_gpu.methods.auto.fusion import Fusion
 from objrec_gpu.methods.auto.rivals import settle
 from objrec_gpu.methods.contract import Extractor, FeatureSets, Finding, Method, Reranked, Verdict
-from objrec_gpu.methods.keypoints.config import Config, PointsConfig
+from objrec_gpu.methods.keypoints.config import Config
 from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
 from objrec_gpu.methods.keypoints.geometry import votes
+from objrec_gpu.methods.keypoints.looks import Looks
 from objrec_gpu.methods.keypoints.matching import Probes, probes
 from objrec_gpu.methods.keypoints.sightings import in_full_size
 from objrec_gpu.methods.keypoints.stored import Packed, View
@@ -53,7 +54,7 @@ class Cascade:
         self.rerank_depth = config.depth
         self.extractors: dict[str, Extractor] = {"keypoints": KeypointExtractor(config.points, runtime)}
         self.extractors |= {name: one for method in cues.values() for name, one in method.extractors.items()}
-        self._for_tilts = KeypointExtractor(PointsConfig(small=1, second_angle=0.8, copy_scale=0.01), runtime)
+        self._looks = Looks(runtime)
 
     def prepare(self, features: FeatureSets) -> Gallery:
         own = features["keypoints"]
@@ -98,7 +99,7 @@ class Cascade:
         ]
 
     def examine(self, query: Query, suspects: Sequence[Suspect], images: int) -> list[Case]:
-        return Examination(query.view, query.many, self.fusion, images).run(suspects, self._config, self._for_tilts)
+        return Examination(query.view, query.many, self.fusion, images).run(suspects, self._config, self._looks)
 
     def rerank(self, query: Query, scores: Array, traits: Sequence[Suspect], images: int) -> list[Reranked]:
         cases = self.examine(query, traits, images)

@@ -1,15 +1,16 @@
 """All octaves of a picture side by side in one image, so that each step is one call for the whole pyramid."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
+from objrec_gpu.ops.dispatch import kernel
+from objrec_gpu.ops.patches.reference import cut_patches
 
 _MARGIN = 8  # around each octave: blurring must not reach the next one
 _STEP = 32  # pictures are padded to a multiple of this, so that octaves halve exactly and sizes recur in a batch
@@ -62,35 +63,17 @@ class Spots:
     is_real: Tensor  # (B, n) bool: the real ones come first
 
 
-def sample(planes: Tensor, octaves: Tensor, spots: Spots, reach: float, size: int, level_height: int = 0) -> Tensor:
+def sample(images: Tensor, octaves: Tensor, spots: Spots, reach: float, size: int, runtime: Runtime) -> Tensor:
     """Cut a turned square of `size` samples, and `reach` sigmas to each side, around each spot.
 
     Args:
-        planes: (B, C, H, W) atlases. With `level_height`, the levels of a scale space, one below the other.
+        images: (B, levels, H, W, C) atlases.
 
     Returns:
-        (B, C, n, size, size). A patch repeats its octave's border, where it would leave that.
+        (B, n, C, size, size). A patch repeats its octave's border, where it would leave that.
     """
-    cos, sin = spots.angle.cos() * spots.sigma * reach, spots.angle.sin() * spots.sigma * reach
-    tile, (height, width) = octaves[spots.octave], planes.shape[2:]
-    coordinates = []
-    for axis, (along, across, length) in enumerate([(cos, -sin, width), (sin, cos, height)]):
-        start = tile[..., axis] + axis * level_height * spots.level
-        # In grid_sample's units, before the many samples are made.
-        first, last = ((2 * (start + at) / length - 1)[..., None] for at in (0.5, tile[..., 2 + axis] - 0.5))
-        rows = torch.stack([along, across, start + spots.xy[..., axis] - length / 2], 2) * (2 / length)
-        coordinates.append((rows @ _homogeneous_grid(size, planes.device)).clamp_(first, last))
-    patches = functional.grid_sample(planes, torch.stack(coordinates, 3), align_corners=False)
-    return patches.unflatten(3, (size, size))
-
-
-@cache
-def square_grid(size: int) -> Tensor:
-    """The (size², 2) centres of the cells of the square from -1 to 1, row by row."""
-    steps = (torch.arange(size, device="cpu") + 0.5) * 2 / size - 1
-    return torch.cartesian_prod(steps, steps).flip(1)
-
-
-@cache
-def _homogeneous_grid(size: int, device: torch.device) -> Tensor:
-    return functional.pad(square_grid(size), (0, 1), value=1).T.contiguous().to(device)
+    corner, extent = octaves[spots.octave].float().split(2, 2)
+    corner[..., 1] += images.shape[2] * spots.level
+    edge = torch.stack([spots.angle.cos(), spots.angle.sin()], 2) * (spots.sigma * reach)[..., None]
+    frames, limits = torch.cat([corner + spots.xy - 0.5, edge], 2), torch.cat([corner, corner + extent - 1], 2)
+    return kernel(cut_patches, runtime)(images.flatten(1, 2), frames, limits, size)

@@ -37,7 +37,7 @@ class Config(MethodConfig):
     query_points: PointsConfig = field(default_factory=_for_queries)  # a query is not stored, so it can have more
     depth: int = 32  # images that are examined while the answer is in doubt; more if all of them match
     patience: int = 5  # with a sure match, stop after this many images in a row that do not match
-    tilts: bool = True  # with no sure match, look again at the query as if from four other sides
+    second_look: bool = True  # at the query: tilted if no match is sure, enlarged if an object in it is tiny
 
     def __post_init__(self) -> None:
         self.points.require_valid("points")

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
-from objrec_gpu.methods.keypoints.atlas import Spots, octave_at, sample, square_grid
+from objrec_gpu.methods.keypoints.atlas import Spots, octave_at, sample
 from objrec_gpu.ops.blobs.reference import SIGMAS, hessian_peaks
 from objrec_gpu.ops.dispatch import kernel
+from objrec_gpu.ops.patches.reference import square_grid
 
 _FAINTEST = 0.004**2  # response; in a picture whose levels run from 0.4 to 1.1
 _FAVOUR_LARGE = 0.5  # the power of its size by which a blob's contrast is multiplied: large ones survive blur
@@ -37,9 +38,9 @@ def strongest_blobs(levels: Tensor, allowed: Tensor, octaves: Tensor, counts: Te
     return Spots(xy[chosen], sigma[chosen], torch.zeros_like(sigma[chosen]), octave[chosen], sharper[chosen], is_real)
 
 
-def turned(spots: Spots, levels: Tensor, octaves: Tensor, second: float) -> Spots:
+def turned(spots: Spots, levels: Tensor, octaves: Tensor, second: float, runtime: Runtime) -> Spots:
     """Turn each spot to its commonest gradient, and repeat it for another that is `second` times as common."""
-    angles, lengths = gradients(spots, levels, octaves, _REACH, _SAMPLES)
+    angles, lengths = gradients(spots, levels, octaves, _REACH, _SAMPLES, runtime)
     window, smoothing = _weights(levels.device)
     bins = (angles * (_DIRECTIONS / (2 * math.pi)) + (_DIRECTIONS + 0.5)).long()
     votes = lengths.new_zeros(*bins.shape[:2], 2 * _DIRECTIONS).scatter_add_(2, bins, lengths * window) @ smoothing
@@ -56,9 +57,11 @@ def turned(spots: Spots, levels: Tensor, octaves: Tensor, second: float) -> Spot
     return replace(repeated, angle=angle, is_real=is_real[rows, order])
 
 
-def gradients(spots: Spots, levels: Tensor, octaves: Tensor, reach: float, size: int) -> tuple[Tensor, Tensor]:
+def gradients(
+    spots: Spots, levels: Tensor, octaves: Tensor, reach: float, size: int, runtime: Runtime
+) -> tuple[Tensor, Tensor]:
     """The angles and the lengths, (B, n, size²) each, of the gradient in each spot's own frame."""
-    patches = sample(levels.flatten(1, 2)[:, None], octaves, spots, reach, size + 1, levels.shape[2])[:, 0]
+    patches = sample(levels[..., None], octaves, spots, reach, size + 1, runtime)[:, :, 0]
     # Differences along the diagonals of a 2x2 block meet in its centre.
     falling, rising = patches[..., 1:, 1:] - patches[..., :-1, :-1], patches[..., :-1, 1:] - patches[..., 1:, :-1]
     across, down = (falling + rising).flatten(2), (falling - rising).flatten(2)
@@ -67,7 +70,7 @@ def gradients(spots: Spots, levels: Tensor, octaves: Tensor, reach: float, size:
 
 @cache
 def _weights(device: torch.device) -> tuple[Tensor, Tensor]:
-    coarse = torch.arange(2 * _DIRECTIONS, device="cpu") * (2 * math.pi / _DIRECTIONS)
-    fine = torch.arange(_FINE, device="cpu") * (2 * math.pi / _FINE)
-    window = torch.exp(-square_grid(_SAMPLES).square().sum(1) / (2 * 0.45**2))
-    return window.to(device), torch.exp(12 * ((coarse[:, None] - fine).cos() - 1)).to(device)
+    coarse = torch.arange(2 * _DIRECTIONS, device=device) * (2 * math.pi / _DIRECTIONS)
+    fine = torch.arange(_FINE, device=device) * (2 * math.pi / _FINE)
+    window = torch.exp(-square_grid(_SAMPLES, device).square().sum(1) / (2 * 0.45**2))
+    return window, torch.exp(12 * ((coarse[:, None] - fine).cos() - 1))

@@ -16,7 +16,7 @@ from objrec_gpu.core.features import Array, Features, Table, offsets_from
 from objrec_gpu.images.picture import NOTHING, Crop, Picture, encode_jpeg, shrink
 from objrec_gpu.methods.keypoints.atlas import Spots, draw_atlas
 from objrec_gpu.methods.keypoints.config import PointsConfig
-from objrec_gpu.methods.keypoints.description import measure, shipped_descriptor
+from objrec_gpu.methods.keypoints.description import root_sift, shipped_descriptor, tint
 from objrec_gpu.methods.keypoints.detection import strongest_blobs, turned
 from objrec_gpu.methods.keypoints.stored import corners_of, pack
 from objrec_gpu.methods.locate import foreground
@@ -29,6 +29,7 @@ _DIMMEST_WHITE = 40  # a darker picture is not stretched further, since that wou
 _PIXELS_AT_ONCE = 32 << 20  # of atlases on a GPU, where each takes about 150 bytes
 _SMALLEST_COPY = 176  # pixels along the longer side, unless the picture has fewer
 _OUTLINE_SIDE = 256
+_NEUTRAL, _FILLED = 40, 0.6  # between a backdrop's channels; of a picture's area
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,9 @@ def find_and_measure(canvases: Sequence[Canvas], second: float, runtime: Runtime
     # The root gives the blobs in a shadow a chance against those in the light.
     levels = kernel(scale_space, runtime)(grey.float().div_(whites[:, None, None]).add_(0.15).sqrt_())
     spots = strongest_blobs(levels, atlases[..., 3] > 100, octaves, counts, runtime)
-    spots = turned(spots, levels, octaves, second)
-    return spots, measure(spots, levels, atlases, octaves, whites)
+    spots = turned(spots, levels, octaves, second, runtime)
+    parts = root_sift(spots, levels, octaves, runtime), tint(spots, atlases, octaves, whites, runtime)
+    return spots, torch.cat(parts, 2)
 
 
 class KeypointExtractor:
@@ -133,9 +135,19 @@ def _outline(crop: Crop) -> tuple[Array, bool]:
     """The convex outline of the object, and whether a mask or a backdrop gave it. If not, it is the crop's."""
     height, width = crop.pixels.shape[:2]
     scale = _OUTLINE_SIDE / max(height, width)
-    mask = foreground(shrink(crop.pixels, scale)) if crop.mask is None else shrink(crop.mask.view(np.uint8), scale)
+    mask = _cut_out(shrink(crop.pixels, scale)) if crop.mask is None else shrink(crop.mask.view(np.uint8), scale)
     if mask is None or not mask.any():
         return corners_of(np.array([0, 0, width, height])), False
-    centres = cv2.approxPolyDP(cv2.convexHull(cv2.findNonZero(mask)), 1, closed=True).reshape(-1, 1, 2)
+    borders, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    centres = cv2.approxPolyDP(cv2.convexHull(np.concatenate(borders)), 1, closed=True).reshape(-1, 1, 2)
     corners = cv2.convexHull((centres + corners_of(np.array([0, 0, 1, 1]))).astype(np.float32).reshape(-1, 2))
     return corners.reshape(-1, 2) * (width / mask.shape[1], height / mask.shape[0]), True
+
+
+def _cut_out(pixels: Array) -> Array | None:
+    """A plain colour around print that nearly fills the picture is the package's own, and no backdrop."""
+    if (mask := foreground(pixels)) is None:
+        return None
+    red, green, blue, _ = cv2.mean(pixels, (mask == 0).view(np.uint8))
+    is_coloured = max(red, green, blue) - min(red, green, blue) > _NEUTRAL
+    return None if is_coloured and math.prod(cv2.boundingRect(mask)[2:]) > _FILLED * mask.size else mask

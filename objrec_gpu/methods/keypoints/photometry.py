@@ -22,6 +22,7 @@ _CELL, _SHIFT = 8, 3  # pixels. Each cell may move this far by itself, since few
 _SIDES = (48, 96)  # the common part is compared at the area of such a square: first to align it better, then to judge
 _NOISE = 0.015**2  # the energy of a flat cell, in the logarithm of brightness
 _CHROMA_NOISE = 0.001
+_MOST_CAST, _CLASH = 0.3, 0.25  # in opponent logarithms, in which a saturated colour is about 1 from grey
 
 
 class Agreement(NamedTuple):
@@ -29,6 +30,7 @@ class Agreement(NamedTuple):
     rigid: float = 0.0  # the correlation of the whole, with no cell moved
     alike: float = 0.0  # the number of cells that agree well
     colour: float = 0.0  # the correlation of chroma; 0 if either is grey
+    clash: float = 0.0  # the share of the area whose colour differs by more than a change of light explains
 
 
 class Pixels:
@@ -211,6 +213,9 @@ def _judge(sums: Array, ours: Array, theirs: Array) -> Agreement:
     # A cell counts if either picture has detail there.
     fits, energy = _correlations(sums), np.sqrt(our_energy * their_energy) + (our_energy + their_energy) / 4
     weights = pixels / _CELL**2 * energy / (energy + 6 * _NOISE * _CELL**2) + 1e-6
+    change = theirs - ours
+    light = change.mean(0)
+    strays = np.hypot(*(change - light * min(1, _MOST_CAST / (math.hypot(*light) + 1e-9))).T)
     ours, theirs = ((chroma - chroma.mean(0)).ravel() for chroma in (ours, theirs))
     floor = _CHROMA_NOISE * len(ours)
     return Agreement(
@@ -218,4 +223,5 @@ def _judge(sums: Array, ours: Array, theirs: Array) -> Agreement:
         rigid=float(unshifted.sum() / math.sqrt(our_energy.sum() * their_energy.sum() + 1e-9)),
         alike=float(weights @ ((fits - 0.5) / 0.4).clip(0, 1)),
         colour=float(ours @ theirs / math.sqrt((ours @ ours + floor) * (theirs @ theirs + floor))),
+        clash=float(((strays - _CLASH) / _CLASH).clip(0, 1).mean()),
     )

@@ -92,22 +92,22 @@ def unseen() -> dict[str, float]:
     return dict.fromkeys(names, 0.0) | Agreement()._asdict()
 
 
-def sightings(query: Probes, asked: Pixels, stored: Pixels, tilt: Array | None = None) -> Iterator[Sighting]:
+def sightings(query: Probes, asked: Pixels, stored: Pixels, look: Array | None = None) -> Iterator[Sighting]:
     """The best sighting, then the best of what lies outside it, and so on for as long as the caller asks.
 
     Args:
-        tilt: if the probes are of a tilted view, the map from its canvas to the query's.
+        look: if the probes are of another look at the query, the map from its canvas to the query's.
     """
-    matches, untilt = match(query, stored.view.points, 0, _LEAST_WEIGHT), np.eye(3) if tilt is None else tilt
+    matches, from_look = match(query, stored.view.points, 0, _LEAST_WEIGHT), np.eye(3) if look is None else look
     room = max(_MATCHES, len(query.scales) // 3, len(stored.view.points.word) // 3)
-    query_box = mapped(asked.view.box, np.linalg.inv(untilt))
+    query_box = mapped(asked.view.box, np.linalg.inv(from_look))
     while (found := consensus(tried := matches.only(slice(room)), _SEEDS * room // _MATCHES, _TRIES)).support > 0:
-        to_query = untilt @ homography(found, tried, stored.view.box, query_box)
+        to_query = from_look @ homography(found, tried, stored.view.box, query_box)
         if (part := common_part(stored.view, asked.view, to_query)) is None:
             return
         agreement, to_query = compare(stored, asked, to_query, part)
         agree = found.agreement > 0
-        inliers = as_xy(tried.stored[agree]), mapped(as_xy(tried.asked[agree]), untilt), found.agreement[agree]
+        inliers = as_xy(tried.stored[agree]), mapped(as_xy(tried.asked[agree]), from_look), found.agreement[agree]
         measures = {
             "support": found.support,
             "rivals": float(tried.weights[:_RIVALS].sum()),
@@ -117,11 +117,11 @@ def sightings(query: Probes, asked: Pixels, stored: Pixels, tilt: Array | None =
         }
         sighting = Sighting(stored, asked, to_query, part, inliers, measures | agreement._asdict())
         yield sighting
-        matches = _outside(matches, sighting, untilt, np.flatnonzero(agree))
+        matches = _outside(matches, sighting, from_look, np.flatnonzero(agree))
 
 
-def _outside(matches: Matches, sighting: Sighting, untilt: Array, used: Array) -> Matches:
-    in_scene = as_xy(matches.stored) if sighting.query_is_object else mapped(as_xy(matches.asked), untilt)
+def _outside(matches: Matches, sighting: Sighting, from_look: Array, used: Array) -> Matches:
+    in_scene = as_xy(matches.stored) if sighting.query_is_object else mapped(as_xy(matches.asked), from_look)
     corners = sighting.corners[not sighting.query_is_object]
     edges, offsets = np.roll(corners, -1, 0) - corners, in_scene[:, None] - corners
     is_outside = (edges[:, 0] * offsets[..., 1] < edges[:, 1] * offsets[..., 0]).any(1)

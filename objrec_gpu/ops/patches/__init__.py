@@ -1,0 +1,1 @@
+"""Turned patches of an image, and the histograms of their gradients."""
