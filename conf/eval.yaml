@@ -1,7 +1,7 @@
 # Defaults and their meaning are in objrec_gpu/evaluation/settings.py.
 defaults:
   - objrec_schema/eval@_here_
-  - method: mns
+  - method: auto
   - dataset: auto
   - experiment: recognition
   - runs

@@ -2,7 +2,7 @@
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,17 @@ def _table(lines: list[dict[str, Any]], names: Mapping[str, str], figures: Mappi
     return [[*names.values(), *figures.values()], *rows]
 
 
+def fusion(options: Namespace) -> Table:
+    methods = ("auto", "deep", "keypoints", "embedding")
+    lines = _lines(options, *(options.data / name for name in SETS), f"method={','.join(methods)}")
+    table = [["method", *SETS, "mean without swain"]]
+    for method in methods:
+        own = {line["set"]: line for line in lines if line["method"] == method}
+        cells = ("{rank1:.1f} ({rank1_low:.0f}-{rank1_high:.0f})".format(**own[name]) for name in SETS)
+        table.append([method, *cells, f"{np.mean([own[name]['rank1'] for name in SETS if name != 'swain']):.1f}"])
+    return table
+
+
 def recognition(options: Namespace) -> Table:
     lines = _lines(options, *(options.data / name for name in SETS), "method=mns,arg,arg_published,histogram")
     # The published form takes seconds for each cluttered picture, and colour fails on those sets anyway.
@@ -58,22 +69,28 @@ def angles(options: Namespace) -> Table:
 
 
 def invariants(options: Namespace) -> Table:
-    sweep = ("-m", "method.invariant=soft,6d,5d,4d,3d,2d")
+    sweep = ("method=mns", "-m", "method.invariant=soft,6d,5d,4d,3d,2d")
     columns = {
         "coil": _lines(options, options.data / "coil", *sweep),
         "household": _lines(options, options.data / "household", *sweep),
         "rendered, A to A": _lines(options, "rendered", "experiment=soil_1", *sweep),
         "rendered, A to B": _lines(options, "rendered", "experiment=lighting", *sweep),
     }
-    names = sweep[1].partition("=")[2].split(",")
+    names = sweep[2].partition("=")[2].split(",")
     rows = [[name, *(f"{lines[i]['rank1']:.1f}" for lines in columns.values())] for i, name in enumerate(names)]
     return [["invariant", *columns], *rows]
 
 
 def open_set(options: Namespace) -> Table:
-    lines = _lines(
-        options, *(options.data / name for name in SETS[:3]), "experiment=open_set", "method=mns,arg,histogram"
-    )
+    return _open_set(options, SETS[:3], "mns,arg,histogram")
+
+
+def fusion_open_set(options: Namespace) -> Table:
+    return _open_set(options, SETS, "auto")
+
+
+def _open_set(options: Namespace, sets: Sequence[str], methods: str) -> Table:
+    lines = _lines(options, *(options.data / name for name in sets), "experiment=open_set", f"method={methods}")
     figures = {
         "true_accepts": "true accepts",
         "wrong_accepts": "wrong accepts",
@@ -147,5 +164,6 @@ def segmentations(options: Namespace) -> Table:
 
 
 if __name__ == "__main__":
+    fused = fusion, fusion_open_set
     makers = recognition, angles, each_angle, corners, invariants, segmentations, open_set, localisation
-    run_tables(__doc__, {make.__name__: make for make in makers})
+    run_tables(__doc__, {make.__name__: make for make in (*fused, *makers)})

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 import torch
-from peers import SiftPeer, decode_only
+from peers import DinoPeer, SiftPeer, decode_only
 from PIL import Image
 from results_page import OBJREC, Table, run_tables
 
@@ -31,7 +31,7 @@ from objrec_gpu.images.decode import load
 from objrec_gpu.methods.contract import Method
 
 CORES = len(psutil.Process().cpu_affinity()) if hasattr(psutil.Process, "cpu_affinity") else os.cpu_count() or 1
-FILES = {"mns": 2000, "arg": 300, "plastique": 300}  # for each method, enough to keep a CPU busy for some seconds
+FILES = {"auto": 300, "mns": 2000, "arg": 300, "plastique": 300}  # enough to keep a CPU busy for some seconds
 Timed = tuple[int, Callable[[], object]]  # how many items a call handles, and the call
 
 
@@ -99,6 +99,9 @@ def throughput(options: Namespace) -> Table:
             index = index_afresh(str(options.data / "covers" / "models"), options.device, method, f"{method}.objrec")
             querying[f"`{method}` queries"] = count // 2, partial(query_all, index, files[: count // 2])
             querying[f"`{method}` queries, one call each"] = len(photos), partial(query_singly, index, photos)
+        # Where no match is sure, the cascade runs to its end.
+        strangers = index_afresh(str(options.data / "shop" / "models"), options.device, "auto", "strangers")
+        querying["`auto` queries that match nothing"] = 50, partial(query_all, strangers, photos[:50])
         measured = [best_rates(indexing)]
         for peer in peers.values():
             peer.index(models)
@@ -113,11 +116,33 @@ def throughput(options: Namespace) -> Table:
     return table
 
 
+def networks(options: Namespace) -> Table:
+    photos, models = (image_files(str(options.data / "covers" / part)) for part in ("queries", "models"))
+    peer, count = DinoPeer(options.device), len(photos)
+    contestants: dict[str, Timed] = {"indexing": (count, partial(peer.index, photos))}
+    contestants["queries"] = count, partial(peer.query, photos)
+    with scratch():
+        copies(photos, count, "photos")
+        for method in ("embedding", "deep"):
+            index = index_afresh(str(Path(models[0]).parents[1]), options.device, method, method)
+            contestants[f"`{method}` indexing"] = count, partial(index_afresh, "photos", options.device, method)
+            contestants[f"`{method}` queries"] = count, partial(query_all, index, photos)
+        rates = best_rates(contestants, rounds=2)
+    theirs = {work: rates.pop(work) for work in ("indexing", "queries")}
+    rows = [(name, ours, theirs[name.split()[1]]) for name, ours in rates.items()]
+    return [
+        ["images a second", "objrec", "DINOv2"],
+        *([name, f"{ours:.1f}", f"{rate:.1f} ({ours / rate:.1f}x)"] for name, ours, rate in rows),
+    ]
+
+
 def scale(options: Namespace) -> Table:
     photos, device = image_files(str(options.data / "covers" / "queries")), f"device={options.device}"
     strangers = image_files(str(options.data / "household" / "queries"))[:20]
     table = [["method", "images", "`objrec index`", "peak memory", "again, unchanged", "features", "warm query"]]
     for method, count in (
+        ("auto", 1_000),
+        ("auto", 10_000),
         ("mns", 2_000),
         ("mns", 20_000),
         ("arg", 1_000),
@@ -147,15 +172,22 @@ def query_singly(index: Index, photos: Sequence[str]) -> None:
 
 def inputs(options: Namespace) -> Table:
     photos = image_files(str(options.data / "household" / "queries"))[:16]
-    table = [["files", "indexed, a second", "decoded by Pillow alone, a second"]]
+    table = [["files a second", "`auto` indexing", "`auto` queries", "`mns` indexing", "decoded by Pillow alone"]]
     for suffix, size, count in (("jpg", (160, 120), 4000), ("png", (640, 480), 400), ("jpg", (4000, 3000), 128)):
         with scratch():
             for number, photo in enumerate(photos):
                 Image.open(photo).resize(size, Image.Resampling.BICUBIC).save(f"{number}.{suffix}", quality=90)
-            files = copies([f"{number}.{suffix}" for number in range(len(photos))], count, "photos")
-            ours = partial(index_afresh, "photos", options.device)
-            rates = best_rates({"ours": (count, ours), "pillow": (count, partial(_open_all, files))})
-        table.append([f"{size[0]}x{size[1]} {suffix}", f"{rates['ours']:,.0f}", f"{rates['pillow']:,.0f}"])
+            originals = [f"{number}.{suffix}" for number in range(len(photos))]
+            files, few = copies(originals, count, "photos"), copies(originals, max(16, count // 16), "few")
+            models = index_afresh(str(options.data / "household" / "models"), options.device, "auto", "models")
+            contestants: dict[str, Timed] = {
+                "auto": (len(few), partial(index_afresh, "few", options.device, "auto")),
+                "queries": (len(originals), partial(query_all, models, originals)),
+                "mns": (count, partial(index_afresh, "photos", options.device)),
+                "pillow": (count, partial(_open_all, files)),
+            }
+            rates = best_rates(contestants, rounds=2).values()
+        table.append([f"{size[0]}x{size[1]} {suffix}", *(f"{rate:,.{int(rate < 10)}f}" for rate in rates)])
     return table
 
 
@@ -173,7 +205,7 @@ def startup(options: Namespace) -> Table:
         "objrec query": [*OBJREC, "query", "index", photo, f"device={options.device}"],
     }
     with scratch():
-        index_afresh(str(options.data / "covers" / "models"), options.device)
+        index_afresh(str(options.data / "covers" / "models"), options.device, "auto")
         rates = best_rates({name: (1, partial(cost, command)) for name, command in commands.items()}, rounds=5)
     rows = [[f"`{name}`", f"{1 / rate:.2f}", f"{rates['import torch'] / rate:.2f}x"] for name, rate in rates.items()]
     return [["from a cold start", "seconds", "against importing torch"], *rows]
@@ -188,7 +220,7 @@ def kernels(options: Namespace) -> Table:
     table = [["kernels", "extraction, images a second", f"bounds for {stored:,} images", "scores for 100"]]
     torch.set_num_threads(1)
     for choice in ("torch", "auto"):
-        pipeline = Pipeline(load_settings([f"device={options.device}", f"kernels={choice}"]))
+        pipeline = Pipeline(load_settings(["method=mns", f"device={options.device}", f"kernels={choice}"]))
         method, features = pipeline.method, pipeline.method.extractors["mns"].extract(pictures)
         gallery = method.prepare({"mns": take(features, np.arange(stored) % len(pictures))})
         (query,) = pipeline.queries(pictures[:1])
@@ -227,7 +259,7 @@ def voting(options: Namespace) -> Table:
 
 
 def evaluation(options: Namespace) -> Table:
-    coil, command = options.data / "coil", [*OBJREC, "eval", f"device={options.device}"]
+    coil, command = options.data / "coil", [*OBJREC, "eval", "method=mns", f"device={options.device}"]
     distances = [f"{0.16 + 0.01 * step:.2f}" for step in range(20)]
     with scratch():
         separate = sum(cost([*command, coil, "cache=false", f"method.max_distance={one}"]).seconds for one in distances)
@@ -252,5 +284,6 @@ def evaluation(options: Namespace) -> Table:
 
 if __name__ == "__main__":
     run_tables(
-        __doc__, {make.__name__: make for make in (throughput, scale, inputs, startup, kernels, voting, evaluation)}
+        __doc__,
+        {make.__name__: make for make in (throughput, networks, scale, inputs, startup, kernels, voting, evaluation)},
     )

@@ -67,7 +67,7 @@ def fit_stage(
         for design, right, share in zip(designs, rights, shares / shares.sum(), strict=True):
             cost, by_odds = _cost(design @ weights, right)
             total, slope = total + share * cost, slope + share * np.tensordot(by_odds, design, 2)
-        return total, slope
+        return float(total), slope
 
     bounds = [(None if cue == "prior" else 0, None) for cue, _ in [*names, ("prior", "")]]
     *fitted, bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options={"ftol": 1e-6}).x

@@ -38,7 +38,7 @@ class Task:
 
 
 def tasks(data: Path, cache: Path) -> Iterator[Task]:
-    """Each set as it is; some with grey queries; some with the photos stored; one with variants; and rendered objects."""
+    """Each set as it is, some of them also grey, reversed or with variants, and rendered objects."""
     for name in SETS:
         found = load_dataset(DatasetConfig(str(data / name)), cache)
         stored, asked = found.stored, found.queries

@@ -19,7 +19,8 @@ from objrec_gpu.images.decode import load
 from objrec_gpu.store.catalogue import Entry
 from objrec_gpu.store.writer import open_writer
 
-_FILES = {"mns": (200_000, 20_000), "arg": (8_000, 3_000), "plastique": (8_000, 3_000)}  # indexed, and asked
+# How many are indexed, and how many asked.
+_FILES = {"auto": (30_000, 3_000), "mns": (200_000, 20_000), "arg": (8_000, 3_000), "plastique": (8_000, 3_000)}
 _STORED = 1_000_000
 
 
@@ -59,7 +60,7 @@ def gpu_search(options: Namespace) -> Table:
     table = [["`shard_images`", "first query, which loads the index", "warm query"]]
     for shard_images in (2048, 65536):
         with scratch():
-            index = Index.create("index", device=options.device, top=10, cache_mb=16384)
+            index = Index.create("index", "mns", device=options.device, top=10, cache_mb=16384)
             _fill(index, photos, shard_images)
             started = time.perf_counter()
             index.query(strangers[0])

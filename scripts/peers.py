@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from PIL import Image, ImageOps
 
 from objrec_gpu.core.features import Array
 
@@ -69,6 +71,31 @@ def _inliers(query: Keypoints, stored: Keypoints) -> int:
     _, agree = cv2.findHomography(stored.xy[distinct], query.xy[partners], cv2.USAC_MAGSAC, 5.0)
     count = 0 if agree is None else len(np.unique(partners[agree.ravel() > 0]))
     return count if count >= _ENOUGH_INLIERS else 0
+
+
+class DinoPeer:
+    """The class token of DINOv2-small for each picture padded to 224x224, in batches of 16, as transformers runs it."""
+
+    def __init__(self, device: str) -> None:
+        from transformers import AutoModel
+
+        self._device, self._model = device, AutoModel.from_pretrained("facebook/dinov2-small").to(device)
+
+    def index(self, paths: Sequence[str]) -> None:
+        self._stored = self._vectors(paths)
+
+    def query(self, paths: Sequence[str]) -> list[int]:
+        return (self._vectors(paths) @ self._stored.T).argmax(1).tolist()
+
+    @torch.inference_mode()
+    def _vectors(self, paths: Sequence[str]) -> torch.Tensor:
+        mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=self._device)
+        vectors = []
+        for start in range(0, len(paths), 16):
+            squares = [ImageOps.pad(Image.open(path).convert("RGB"), (224, 224)) for path in paths[start : start + 16]]
+            pixels = (torch.from_numpy(np.array(squares)).to(self._device) / 255 - mean) / deviation
+            vectors.append(self._model(pixels.permute(0, 3, 1, 2)).pooler_output)
+        return torch.nn.functional.normalize(torch.cat(vectors))
 
 
 def decode_only(paths: Sequence[str], threads: int) -> None:

@@ -1,5 +1,8 @@
 # @package _global_
 # The lighting experiment as a sweep over the invariants of MNS.
+defaults:
+  - override /method: mns
+
 experiment:
   name: invariants
   model_lighting: A

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -71,6 +72,9 @@ def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "conf
     for stale in folder.glob(f"**/{_OUTCOME}"):
         stale.unlink()
     overrides.append(f"hydra.sweep.dir={quoted(str(folder))}")
+    # Hydra first checks the fixed overrides against the default method. The first of those swept stands in for it.
+    swept = (re.fullmatch(r"(method=\w+),[\w,]+", override) for override in overrides)
+    overrides[:0] = [found[1] for found in swept if found]
     try:
         with hydra_context():
             runner = GlobalHydra.instance().hydra

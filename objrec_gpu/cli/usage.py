@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 _METHOD = """\
-  method=mns            or arg, plastique, histogram, or a preset such as mns_published; an index has its own
-  method.KEY=VALUE      a setting of the method, such as method.invariant=5d
+  method=auto           or deep, keypoints, embedding, mns, arg, plastique, histogram; an index has its own
+  method.KEY=VALUE      a setting of the method, such as method.points.count=1000
   device=auto           or cpu, cuda, cuda:N
   kernels=auto          or torch for plain tensor ops
   workers=N             threads; one for each core unless set
-  -m                    sweep over values with commas, such as method.invariant=5d,4d"""
+  -m                    sweep over values with commas, such as method=auto,mns"""
 
 
 class Command(NamedTuple):

@@ -99,6 +99,11 @@ class Result:
         return any(hit.match for hit in self.hits)
 
     @property
+    def labels(self) -> list[str]:
+        """Of the matches, best first, each once."""
+        return list(dict.fromkeys(hit.label for hit in self.hits if hit.match))
+
+    @property
     def probabilities(self) -> list[float]:
         """For each hit, the chance that it is the one, if at most one is. The rest of 1 is the chance of none.
 

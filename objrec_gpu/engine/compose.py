@@ -126,6 +126,11 @@ def _explain(error: BaseException) -> str:
         close = difflib.get_close_matches(key, known, cutoff=0.75) or [
             name for name in known if sorted(name) == sorted(key)
         ]
+        close = [
+            f"{cause.full_key.removesuffix(key)}{field.name}.{key}"
+            for field in dataclasses.fields(cause.object_type)
+            if key in getattr(field.type, "__dataclass_fields__", ())
+        ] or close
         hint = f"Did you mean {close[0]}?" if close else f"Known there: {', '.join(known)}."
         method = cause.object_type.__module__.partition(f"{methods.__name__}.")[2].partition(".")[0]
         return f"{cause.full_key} is not a setting{method and f' of the method {method}'}. {hint}"

@@ -14,7 +14,7 @@ from objrec_gpu.engine.sources import as_list, image_files, is_path
 from objrec_gpu.images.decode import Selection, load
 from objrec_gpu.images.picture import Picture
 
-_PREVIEW_SIDE = 320
+_PREVIEW_SIDE, _CROWDED_SIDE = 320, 640
 
 Named = tuple[str, Any]  # a query's name in results, and what to decode
 
@@ -43,6 +43,13 @@ def answer(queries: Sequence[Named], selection: Selection, wish: Wish, searcher:
         yield from results
 
 
+class _Query(NamedTuple):
+    name: str
+    source: Any
+    picture: Picture | None
+    error: str | None = None
+
+
 @dataclass(frozen=True)
 class _Answering:
     selection: Selection
@@ -52,66 +59,61 @@ class _Answering:
     raises: bool
 
     def __call__(self, batch: Sequence[Named]) -> list[Result]:
-        results: list[Result] = []
-        for decoded in in_bounded_groups(self._decoded(batch), lambda one: one.picture):
-            results += self._with_sketches(decoded)
-        return results
+        decoded = (self._decode(named, self.searcher) for named in batch)
+        groups = in_bounded_groups(decoded, lambda query: query.picture)
+        return [result for group in groups for result in self._answer(group)]
 
-    def _decoded(self, batch: Sequence[Named]) -> Iterator["_Query"]:
-        for name, source in batch:
-            try:
-                yield _Query(name, load(source, self.searcher.pipeline.asking.side, self.selection))
-            except ImageError as error:
-                if self.raises:
-                    raise type(error)(f"{name}: {error}.") from error
-                yield _Query(name, None, str(error))
-
-    def _with_sketches(self, batch: list["_Query"]) -> list[Result]:
-        results = {i: Result(one.name, error=one.error) for i, one in enumerate(batch)}
-        pictures = {i: one.picture for i, one in enumerate(batch) if one.picture}
-        routes = self.searcher.pipeline.settings.method.sketch_method() is not None
-        photos = {i: picture for i, picture in pictures.items() if not (routes and is_vector_sketch(picture))}
-        results |= self._results(photos, batch, self.searcher)
-        sketches = {
-            i: picture
-            for i, picture in pictures.items()
-            if routes and (i not in photos or (not results[i].match and is_drawing(picture)))
-        }
+    def _decode(self, named: Named, searcher: Searcher) -> _Query:
+        name, source = named
         try:
-            results |= self._results(sketches, batch, self.searcher.for_sketches()) if sketches else {}
+            return _Query(name, source, load(source, searcher.pipeline.asking.side, self.selection))
+        except ImageError as error:
+            if self.raises:
+                raise type(error)(f"{name}: {error}.") from error
+            return _Query(name, source, None, str(error))
+
+    def _answer(self, batch: list[_Query]) -> list[Result]:
+        if not self.searcher.pipeline.settings.method.sketch_method():
+            return self._results(batch, self.searcher)
+        photos = [i for i, one in enumerate(batch) if not (one.picture and is_vector_sketch(one.picture))]
+        results = dict(zip(photos, self._results([batch[i] for i in photos], self.searcher), strict=True))
+        sketches = [
+            i
+            for i, one in enumerate(batch)
+            if one.picture and (i not in results or (not results[i].match and is_drawing(one.picture)))
+        ]
+        try:
+            if sketches:
+                searcher = self.searcher.for_sketches()
+                # Decoded again: fine lines that were drawn large would fade when reduced.
+                again = [self._decode(batch[i][:2], searcher) for i in sketches]
+                results.update(zip(sketches, self._results(again, searcher), strict=True))
         except LackingFeaturesError as error:
             for i in sketches:
-                if i in photos:
+                if i in results:
                     results[i].warnings.append(f"the query looks like a drawing, and {error}")
                 elif self.raises:
                     raise LackingFeaturesError(f"{batch[i].name} is a sketch, and {error}") from error
                 else:
                     results[i] = Result(batch[i].name, error=f"it is a sketch, and {error}")
-        return list(results.values())
+        return [results[i] for i in range(len(batch))]
 
-    def _results(self, pictures: dict[int, Picture], batch: list["_Query"], searcher: Searcher) -> dict[int, Result]:
-        if not pictures:
-            return {}
+    def _results(self, batch: list[_Query], searcher: Searcher) -> list[Result]:
         pipeline, wish = searcher.pipeline, self.wish
-        queries = dict(zip(pictures, pipeline.queries(list(pictures.values())), strict=True))
+        pictures = {i: one.picture for i, one in enumerate(batch) if one.picture}
+        queries = dict(zip(pictures, pipeline.queries(list(pictures.values())) if pictures else [], strict=True))
         usable = {i: query for i, query in queries.items() if not isinstance(query, str)}
         hits = dict(zip(usable, searcher.search(list(usable.values()), wish, self.spread), strict=True))
-        return {
-            i: Result(
-                query=batch[i].name,
+        return [
+            Result(
+                query=one.name,
                 hits=hits.get(i, []),
-                error=None if i in usable else queries[i],
-                warnings=_warnings(picture, hits[i], wish, pipeline) if i in hits else [],
-                preview=_preview(picture) if wish.explain else None,
+                error=None if i in usable else queries.get(i, one.error),
+                warnings=_warnings(pictures[i], hits[i], wish, pipeline) if i in hits else [],
+                preview=_preview(pictures[i], hits.get(i, [])) if wish.explain and i in pictures else None,
             )
-            for i, picture in pictures.items()
-        }
-
-
-class _Query(NamedTuple):
-    name: str
-    picture: Picture | None
-    error: str | None = None
+            for i, one in enumerate(batch)
+        ]
 
 
 def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline) -> list[str]:
@@ -123,5 +125,6 @@ def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline)
     return warnings
 
 
-def _preview(picture: Picture) -> Preview:
-    return Preview(picture.jpeg(_PREVIEW_SIDE).tobytes(), picture.width, picture.height)
+def _preview(picture: Picture, hits: list[Hit]) -> Preview:
+    side = _CROWDED_SIDE if sum(len(hit.instances) for hit in hits if hit.match) > 2 else _PREVIEW_SIDE
+    return Preview(picture.jpeg(side).tobytes(), picture.width, picture.height)

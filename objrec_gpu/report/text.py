@@ -8,12 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TextIO
 
-from objrec_gpu.core.results import Hit, Result
+from objrec_gpu.core.results import Instance, Result
 
 _UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")  # controls, bytes that were not UTF-8, line and paragraph separators
 _REORDERING = frozenset(map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A)]))
 _BOX_COLUMNS = [f"{where}_{edge}" for where in ("query", "image") for edge in ("x0", "y0", "x1", "y1")]
 _CSV_COLUMNS = ["query", "rank", "path", "label", "score", "match", "confidence", *_BOX_COLUMNS, "error"]
+_NAMED = 5  # labels in the title of a result
 
 
 def printable(text: str) -> str:
@@ -88,22 +89,24 @@ def _cell(value: Any, on_terminal: bool) -> Any:
 
 
 def _csv_rows(result: Result) -> list[dict[str, Any]]:
-    """One row for each hit, or a row that stands for the query if it has none."""
+    """One row for each instance of each hit. A hit without any has a row too, and so has a query without hits."""
     rows = [
-        {"query": result.query, "rank": rank} | hit.to_json() | dict(zip(_BOX_COLUMNS, _boxes(hit), strict=False))
+        {"query": result.query, "rank": rank} | hit.to_json() | dict(zip(_BOX_COLUMNS, boxes, strict=False))
         for rank, hit in enumerate(result.hits, start=1)
+        for boxes in [*map(_boxes, hit.instances)] or [[]]
     ]
     return rows or [{"query": result.query, "match": False, "error": result.error}]
 
 
-def _boxes(hit: Hit) -> list[int]:
-    """The bounds of the first instance in the query and then in the stored image; nothing if there is none."""
-    polygons = [polygon for found in hit.instances[:1] for polygon in (found.in_query, found.in_image)]
+def _boxes(instance: Instance) -> list[int]:
+    """Its bounds in the query and then in the stored image."""
+    polygons = instance.in_query, instance.in_image
     return [round(edge(axis)) for polygon in polygons for edge in (min, max) for axis in zip(*polygon, strict=True)]
 
 
 def _table_lines(result: Result, extra: Mapping[str, str]) -> list[str]:
-    found = next((hit.label for hit in result.hits if hit.match), "no match")  # the best score need not be a match
+    found = ", ".join(result.labels[:_NAMED]) if result.match else "no match"
+    found += f" and {len(result.labels) - _NAMED} more" * (len(result.labels) > _NAMED)
     verdict = f"unusable: {result.error}" if result.error else found
     rows = [
         [
@@ -112,7 +115,8 @@ def _table_lines(result: Result, extra: Mapping[str, str]) -> list[str]:
             f"{hit.score:.3f}",
             f"{hit.confidence:.2f}",
             "yes" if hit.match else "no",
-            ",".join(map(str, _boxes(hit)[:4])) or "-",
+            (",".join(map(str, _boxes(hit.instances[0])[:4])) if hit.instances else "-")
+            + f" +{len(hit.instances) - 1}" * (len(hit.instances) > 1),
             hit.path,
         ]
         for rank, hit in enumerate(result.hits, start=1)

@@ -47,7 +47,7 @@ def photos(objrec, save):
 def _settings():
     from objrec_gpu.engine.compose import load_settings
 
-    return load_settings(["device=cpu"])
+    return load_settings(["device=cpu", "method=mns"])
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def test_index_reports_on_stderr_and_skipped_files_are_no_failure(objrec, photos
     assert all(text in err for text in ("3 added", "3 images with 2 labels", "Skipped 1 file"))
     assert sorted(os.listdir()) == ["photos", "shop"]
     (info,) = objrec("info", "shop", "format=jsonl").records
-    assert (info["images"], info["methods"], info["skipped"]) == (3, ["mns"], 1)
+    assert (info["images"], info["methods"], info["skipped"]) == (3, ["auto"], 1)
 
 
 def test_index_syncs_prunes_and_keeps_out_what_was_removed(objrec, shop):

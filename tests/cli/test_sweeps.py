@@ -12,7 +12,7 @@ RICE = "photos/rice.png"
 
 
 def test_an_index_sweep_extracts_each_feature_set_once_and_survives_a_failing_job(objrec, photos):
-    call = "index", "shop", "photos", "method.signature.max_pairs=20,0,30", "-m", "format=jsonl"
+    call = "index", "shop", "photos", "method=mns", "method.signature.max_pairs=20,0,30", "-m", "format=jsonl"
     for work in ([(3, 0), (0, 3)], [(0, 0), (0, 0)]):
         code, out, err = objrec(*call)
         assert [(job["added"], job["completed"]) for job in map(json.loads, out.splitlines())] == work
@@ -38,6 +38,6 @@ def test_each_job_of_a_sweep_writes_its_own_report(objrec, shop):
 
 
 def test_a_mistyped_key_stops_a_sweep_before_any_work(objrec, photos):
-    code, _, err = objrec("index", "shop", "photos", "-m", "method.invariatn=5d,4d")
+    code, _, err = objrec("index", "shop", "photos", "-m", "method=mns,mns_published", "method.invariatn=5d,4d")
     assert code == 2 and "Did you mean invariant" in err
     assert not Path("shop").exists()

@@ -25,8 +25,8 @@ def _surroundings(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def index_at():
-    """index_at(path, *overrides, **settings) is an Index that the first `add` creates. Hydra composes only once."""
-    composed = cache(lambda overrides: load_settings(["device=cpu", *overrides]))
+    """index_at(path, *overrides, **settings) is an Index that the first `add` creates, by default of the quick MNS."""
+    composed = cache(lambda overrides: load_settings(["device=cpu", "method=mns", *overrides]))
     return lambda path, *overrides, **settings: Index(path, replace(composed(overrides), **settings))
 
 

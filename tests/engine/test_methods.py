@@ -21,7 +21,7 @@ def test_an_index_remembers_its_method_and_its_settings_until_they_are_overridde
     assert kept.top == 5
     changed = Index.open("shop", "mns_published", ["method.invariant=4d"]).settings.method
     assert (changed.signature.side, changed.invariant) == (64, "4d")
-    assert Index.open("shop", "mns").settings.method == load_settings([]).method
+    assert Index.open("shop", "mns").settings.method == load_settings(["method=mns"]).method
 
 
 @pytest.mark.parametrize("other", ["method=mns_published", "method=histogram", "method.signature.max_pairs=20"])
@@ -81,6 +81,7 @@ def test_a_lost_original_is_named_when_a_second_method_needs_it(index, index_at,
     [
         ("tpo=3", "Did you mean top"),
         ("method.signature.sid=3", "Did you mean side"),
+        ("method.side=3", "Did you mean method.signature.side"),
         ("method=sift", "Use one of: .*mns"),
         ("method.invariant=7d", "Use one of: .*5d"),
         ("method=null", "takes a name"),
@@ -92,14 +93,14 @@ def test_a_lost_original_is_named_when_a_second_method_needs_it(index, index_at,
 )
 def test_a_wrong_setting_is_refused_in_one_line(override, complaint):
     with pytest.raises(UsageError, match=complaint) as refusal:
-        Index.create("shop", overrides=[override])
+        Index.create("shop", "mns", [override])
     assert "\n" not in str(refusal.value) and not os.listdir()
 
 
 def test_another_hydra_application_keeps_its_own_config(paint):
     Path("theirs.yaml").write_text("rate: 1\n")
     with hydra.initialize_config_dir(os.getcwd(), version_base="1.2"):
-        index = Index.create("shop", overrides=["method.invariant=5d"])
+        index = Index.create("shop", "mns", ["method.invariant=5d"])
         with pytest.raises(UsageError):
             Index.open("shop", overrides=["rate=2"])
         assert hydra.compose("theirs", ["rate=2"]) == {"rate": 2}

@@ -14,11 +14,13 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def objrec(capsys):
-    """Run the command in this process, and return its JSON lines and its messages."""
+    """Run the command in this process, and return its JSON lines and its messages. It defaults to the quick MNS."""
 
     def run(*arguments, code=0):
         capsys.readouterr()
-        assert main([*map(str, arguments), "format=jsonl"]) == code
+        arguments = [*map(str, arguments), "format=jsonl"]
+        is_chosen = any(one.startswith("method=") or one == "experiment=invariants" for one in arguments)
+        assert main(arguments + ["method=mns"] * (not is_chosen and arguments[0] != "query")) == code
         out, err = capsys.readouterr()
         return [json.loads(line) for line in out.splitlines()], err
 

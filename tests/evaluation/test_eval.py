@@ -119,12 +119,14 @@ def test_warnings_about_the_data_stay_with_the_run(objrec, shop):
 
 
 def test_a_failure_shows_the_true_object_even_if_it_was_not_returned(objrec, shop, monkeypatch):
-    scores = Exhaustive.scores
+    rank = Exhaustive.rank
 
     def without_thing0(self, *arguments):
-        return np.where(["thing0" in path for path in self.paths], -np.inf, scores(self, *arguments))
+        scored = rank(self, *arguments)
+        scored.scores[["thing0" in path for path in self.paths]] = -np.inf
+        return scored
 
-    monkeypatch.setattr(Exhaustive, "scores", without_thing0)
+    monkeypatch.setattr(Exhaustive, "rank", without_thing0)
     objrec("eval", shop, "method=histogram", "hydra.run.dir=run")
     card = Path("run/report.html").read_text("utf-8").split("thing0 was not found")[1].split("</section>")[0]
     assert re.search(r'title="[^"]*models.thing0[^"]*">\s*<svg class="picture"', card)

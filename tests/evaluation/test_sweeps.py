@@ -116,7 +116,7 @@ def test_the_invariants_experiment_sweeps_by_itself(objrec, save):
 
 
 def test_parallel_jobs_extract_once_and_equal_serial_ones(objrec, shop):
-    grid = [str(shop), "-m", "method.invariant=6d,5d,2d"]
+    grid = [str(shop), "method=mns", "-m", "method.invariant=6d,5d,2d"]
     launcher = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "format=jsonl"]
     done = subprocess.run(
         [sys.executable, "-m", "objrec_gpu", "eval", *grid, *launcher], capture_output=True, text=True

@@ -90,8 +90,8 @@ def test_no_tensor_is_made_on_the_default_device_instead_of_the_chosen_one(plast
     def answers():
         query, gallery = driver.query(drawn("T")), driver.gallery([drawn(name) for name in ("T", "lamp", "mug")])
         scores = driver.method.candidates(query, gallery, images)[1]
-        raised = driver.method.rerank(scores, driver.method.traits(gallery, images))
-        return raised.tolist(), driver.method.verify(query, gallery, images[:1], scores[:1])
+        raised = driver.method.rerank(query, scores, driver.method.traits(query, gallery, images), 3)
+        return raised, driver.method.verify(query, gallery, images[:1], scores[:1])
 
     with torch.device("meta"):  # stands for the CPU beside a GPU
         elsewhere = answers()

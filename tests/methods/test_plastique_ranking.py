@@ -105,7 +105,7 @@ def test_search_equals_the_exhaustive_ranking_and_a_stored_query_is_first(photos
     exhaustive = Exhaustive(index)
     queries = {path: query for segment in exhaustive.as_queries() for path, query in segment.items()}
     for path in list(queries)[:: 1 + count // 7]:
-        scores, hits = exhaustive.scores(queries[path]), index.query(path, top=150).hits
+        scores, hits = exhaustive.rank(queries[path]).scores, index.query(path, top=150).hits
         order = np.argsort(-scores, kind="stable")[:150]
         assert [hit.path for hit in hits] == [exhaustive.paths[number] for number in order]
         assert [hit.score for hit in hits] == pytest.approx(scores[order], abs=CLOSE)

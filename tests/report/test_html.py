@@ -56,7 +56,8 @@ def test_page_shows_each_verdict_and_draws_the_evidence_in_full_size_pixels(page
         assert part in text
     assert "the query is grey" in text and "1 of 2 pairs matched" in text and "page is full" not in text
     assert shown.values("viewbox")[:2] == ["0 0 200 300", "0 0 40 50"]
-    assert shown.values("points")[:2] == [
+    assert shown.values("points")[:3] == [
+        "10.2,20.0 110.0,22.0 109.6,220.0 12.0,218.0",  # as a match, which always shows
         "10.2,20.0 110.0,22.0 109.6,220.0 12.0,218.0",
         "1.0,2.0 31.0,2.0 31.0,42.0 1.0,42.0",
     ]

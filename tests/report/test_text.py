@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -66,6 +67,7 @@ def test_jsonl_has_one_line_for_each_query(results):
         "score": 0.75,
         "match": True,
         "confidence": 0.99,
+        "cues": {},
         "probability": pytest.approx(99 / (1 + 99 + 1 / 99), abs=1e-6),  # its odds among those of none and of jam
         "instances": [
             {
@@ -148,3 +150,11 @@ def test_number_that_is_not_finite_is_null_in_json_and_empty_in_csv(hit, number)
     assert out.getvalue() == '{"map": null, "curve": {"precision": [0.5, null]}}\n'
     write_csv([{"map": number, "rank1": 0.5}], ["map", "rank1"], out := io.StringIO())
     assert rows(out.getvalue()) == [{"map": "", "rank1": "0.5"}]
+
+
+def test_every_match_is_named_and_every_copy_shows(hit):
+    tea = hit()
+    shelf = Result("shelf.jpg", [replace(tea, instances=tea.instances * 3), replace(tea, label="jam"), tea])
+    title, _, first, *_ = written([shelf], "table").splitlines()
+    assert title == "shelf.jpg -> tea, jam" and " +2 " in first
+    assert [row["rank"] for row in csv.DictReader(io.StringIO(written([shelf], "csv")))] == list("11123")

@@ -27,7 +27,7 @@ def compose(solids: Sequence[Solid], random: np.random.Generator, size: Size = (
     for solid, place in zip(solids, random.permutation(rows * columns).tolist(), strict=False):
         view = render(solid, random.uniform(-_MOST_TURN, _MOST_TURN), lighting=str(random.choice(["A", "B"])))
         middle = (view.outline.min(0) + view.outline.max(0)) / 2
-        turn = cv2.getRotationMatrix2D((0, 0), random.uniform(-_MOST_LEAN, _MOST_LEAN), 1)[:, :2]
+        turn: Array = cv2.getRotationMatrix2D((0, 0), random.uniform(-_MOST_LEAN, _MOST_LEAN), 1)[:, :2]
         extent = np.ptp(view.outline @ turn.T, axis=0)
         turn *= (scale := min(1.3, (cell / extent).min()) * random.uniform(0.7, 1))
         centre = (np.array(divmod(place, columns)[::-1]) + 0.5) * cell

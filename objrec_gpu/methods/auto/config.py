@@ -1,34 +1,31 @@
 """Settings of the fusion: which cues join the keypoints, and the settings of each."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from objrec_gpu.core.errors import require_choice
-from objrec_gpu.methods.arg import config as arg
+from objrec_gpu.methods.arg.config import Config as ArgConfig
 from objrec_gpu.methods.contract import Method, MethodConfig
-from objrec_gpu.methods.embedding import config as embedding
-from objrec_gpu.methods.histogram import config as histogram
-from objrec_gpu.methods.keypoints import config as keypoints
-from objrec_gpu.methods.mns import config as mns
-from objrec_gpu.methods.plastique import config as plastique
+from objrec_gpu.methods.embedding.config import Config as EmbeddingConfig
+from objrec_gpu.methods.histogram.config import Config as HistogramConfig
+from objrec_gpu.methods.keypoints.config import Config as KeypointsConfig
+from objrec_gpu.methods.mns.config import Config as MnsConfig
+from objrec_gpu.methods.plastique.config import Config as PlastiqueConfig
 
 if TYPE_CHECKING:
     from objrec_gpu.core.devices import Runtime
 
 CUES = ("mns", "histogram", "embedding", "arg", "plastique")
-# A field of a cue's name would hide its module in the class below.
-_Mns, _Histogram, _Embedding = mns.Config, histogram.Config, embedding.Config
-_Arg, _Plastique = arg.Config, plastique.Config
 
 
 @dataclass
-class Config(keypoints.Config):
+class Config(KeypointsConfig):
     cues: list[str] = field(default_factory=lambda: ["mns", "histogram"])
-    mns: _Mns = field(default_factory=_Mns)
-    histogram: _Histogram = field(default_factory=_Histogram)
-    embedding: _Embedding = field(default_factory=_Embedding)
-    arg: _Arg = field(default_factory=_Arg)
-    plastique: _Plastique = field(default_factory=_Plastique)
+    mns: MnsConfig = field(default_factory=MnsConfig)
+    histogram: HistogramConfig = field(default_factory=HistogramConfig)
+    embedding: EmbeddingConfig = field(default_factory=EmbeddingConfig)
+    arg: ArgConfig = field(default_factory=ArgConfig)
+    plastique: PlastiqueConfig = field(default_factory=PlastiqueConfig)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,17 +44,17 @@ class Config(keypoints.Config):
         return "plastique"
 
     def for_sketches(self, shapes: MethodConfig) -> MethodConfig:
-        if "embedding" not in self.cues or not isinstance(shapes, _Plastique):
+        if "embedding" not in self.cues or not isinstance(shapes, PlastiqueConfig):
             return shapes
-        return SketchConfig(self.name, replace(shapes), self.embedding)
+        return SketchConfig(self.name, shapes, self.embedding)
 
 
 @dataclass
 class SketchConfig(MethodConfig):
     """What answers a sketch where the embedding is a cue."""
 
-    plastique: _Plastique = field(default_factory=_Plastique)
-    embedding: _Embedding = field(default_factory=_Embedding)
+    plastique: PlastiqueConfig = field(default_factory=PlastiqueConfig)
+    embedding: EmbeddingConfig = field(default_factory=EmbeddingConfig)
 
     def extraction(self) -> dict[str, str]:
         return _nested_extraction(self, ["plastique", "embedding"])

@@ -80,7 +80,7 @@ class Examination:
         if not config.second_look or not len(self._probes.scales):
             return cases
         if any(claim.is_tiny for case in cases for claim in case.claims) and (look := looks.enlarged(self.asked)):
-            closer = self._walk(suspects, config, *probes(look.points, MANY_WORDS), look.to_query)
+            closer = self._walk(suspects, config, probes(look.points, MANY_WORDS)[0], look.to_query)
             pairs = zip_longest(cases, closer)
             cases = [max(filter(None, pair), key=lambda case: (case.copies, case.best.odds)) for pair in pairs]
         if max(case.best.odds for case in cases) < _SURE:
@@ -115,19 +115,19 @@ class Examination:
         measures = case.measures | (sighting.measures if sighting else unseen())
         measures |= {"both_cut_out": self.asked.view.is_cut_out and case.stored.view.is_cut_out}
         measures |= {"in_colour": self.asked.has_colour and case.stored.has_colour}
-        measures |= {"points": len(case.stored.view.points.word)}
         cues = self._fusion.verdict(measures, self._images)
         if is_copy:  # the cues that see whole pictures were counted for the first
             cues = {name: min(0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
         return Claim(sighting, measures, cues)
 
     def _look_obliquely(self, cases: list[Case], looks: Looks) -> None:
-        views = [(*probes(points, FEW_WORDS, MANY_WORDS), tilt) for points, tilt in looks.tilted(self.asked)]
-        only: Array = np.zeros(1, np.int64)
-        support = np.array([[votes(few, case.stored.view.points, only)[0] for few, *_ in views] for case in cases])
+        views = looks.tilted(self.asked)
+        few, many = zip(*(probes(view.points, FEW_WORDS, MANY_WORDS) for view in views), strict=True)
+        only = np.zeros(1, np.int64)
+        support = np.array([[votes(view, case.stored.view.points, only)[0] for view in few] for case in cases])
         for number in np.argsort(-support.max(1), kind="stable")[:_SECOND_LOOKS]:
-            case, (_, many, tilt) = cases[number], views[support[number].argmax()]
-            if sighting := next(sightings(many, self.asked, case.stored, tilt), None):
+            case, best = cases[number], support[number].argmax()
+            if sighting := next(sightings(many[best], self.asked, case.stored, views[best].to_query), None):
                 claim = self._claim(case, sighting)
                 if claim.measures["support"] > case.claims[0].measures["support"]:
                     case.claims[0] = claim

@@ -14,7 +14,6 @@ from objrec_gpu.core.features import Array
 WEIGHTS = Path(__file__).with_name("weights.json")  # written by scripts/fit_fusion.py
 
 _FITTED_SIZE = 100  # images in an index, about, of the sets that the weights were fitted on
-_TEXTURED = 500  # keypoints. An image with fewer is plain, and agrees with others by chance more often
 
 Terms = dict[str, dict[str, Any]]  # by cue and name; numbers, or arrays of them
 Weights = dict[str, dict[str, float]]
@@ -31,7 +30,7 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
     """docs/auto.md says what each term means."""
     in_colour, detail = m["in_colour"], m["detail"]
     terms = {
-        "prior": {"in_colour": in_colour, "texture": np.log(np.minimum(m["points"], _TEXTURED) + 20)},
+        "prior": {"in_colour": in_colour},
         "keypoints": {
             "support": np.log(m["support"] + 0.2),
             "disorder": -np.log(m["rivals"] + 0.5),
@@ -44,7 +43,7 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
             "alike": np.log1p(m["alike"]),
             "colour": m["colour"] * np.maximum(0, detail),
             # Only where the pictures are aligned. A turned object's colours clash too, and that means nothing.
-            "clash": -in_colour * m["clash"] * np.maximum(0, detail - 0.35),
+            "clash": -in_colour * m["clash"] * np.maximum(0, detail - 0.35) * np.log1p(m["support"]),
         },
     }
     for cue, power, usual in (("mns", 2, 0.5), ("histogram", 4, 0.7)):
@@ -87,6 +86,6 @@ def name_of(cues: Collection[str]) -> str:
 def log_odds(terms: Terms, weights: Weights) -> dict[str, Any]:
     """A cue's `offset` makes it add nothing for a typical wrong image."""
     return {
-        cue: own["offset"] + sum(own[name] * value for name, value in terms.get(cue, {}).items())
+        cue: sum(weight * (1 if name == "offset" else terms[cue][name]) for name, weight in own.items())
         for cue, own in weights.items()
     }

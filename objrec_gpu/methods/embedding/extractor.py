@@ -15,7 +15,7 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, Table, take
 from objrec_gpu.images.picture import NOTHING, Picture
 from objrec_gpu.methods.embedding.config import NetworkConfig
-from objrec_gpu.methods.embedding.network import Network, load_network
+from objrec_gpu.methods.embedding.network import Network, load_network, require_extra
 from objrec_gpu.methods.locate import PLACE_UNITS
 
 UNIT = 320  # what 1 is stored as, in the bytes of a patch's unit vector
@@ -31,6 +31,7 @@ class EmbeddingExtractor:
     """Yields `wholes`, with the region and the contrast, and `patches`, with their places."""
 
     def __init__(self, config: NetworkConfig, runtime: Runtime) -> None:
+        require_extra()
         self._config, self._runtime = config, runtime
         self.side = math.ceil(24 * math.sqrt(config.patches))
 

@@ -70,9 +70,10 @@ class Embedding:
         chosen, patches = self._runtime.tensor(images), []
         for batch in chosen.split(_AT_ONCE[self._runtime.device.type]):
             leads = _leads(_cosines(query, gallery, batch), gallery.counts[batch])
-            counts = gallery.counts[batch].clamp_max(_BEST), query.counts.clamp_max(_BEST)
-            best = (lead.clamp_min(0).topk(min(_BEST, lead.shape[1])).values.sum(1) for lead in leads)
-            patches.append(sum(total / count for total, count in zip(best, counts, strict=True)) / 2)
+            stored, asked = (lead.clamp_min(0).topk(min(_BEST, lead.shape[1])).values.sum(1) for lead in leads)
+            patches.append(
+                (stored / gallery.counts[batch].clamp_max(_BEST) + asked / query.counts.clamp_max(_BEST)) / 2
+            )
         wholes = (gallery.wholes[chosen] * query.wholes).sum(1)
         return wholes.double().cpu().numpy(), torch.cat(patches).double().cpu().numpy()
 

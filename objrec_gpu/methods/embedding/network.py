@@ -4,6 +4,7 @@ import inspect
 import logging
 import threading
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import cachetools
@@ -40,15 +41,18 @@ class Network:
         return (last[:, 0] if has_class_token else last.mean(1)).float(), inner.unflatten(1, (rows, columns)).float()
 
 
+def require_extra() -> None:
+    if not find_spec("transformers"):
+        raise UsageError(
+            'The embedding needs an optional extra. In the clone, run: pip install -e ".[embedding]". '
+            "Or use method=auto, which needs none."
+        )
+
+
 @cachetools.cached(cachetools.LRUCache(2), condition=threading.Condition())
 def load_network(model: str, device: torch.device) -> Network:
-    try:
-        import transformers
-    except ImportError as error:
-        raise UsageError(
-            'The embedding needs an optional extra. In the clone, run: pip install ".[embedding]". '
-            "Or use method=auto, which needs none."
-        ) from error
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

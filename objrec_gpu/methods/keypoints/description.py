@@ -56,7 +56,7 @@ def root_sift(spots: Spots, levels: Tensor, octaves: Tensor, runtime: Runtime) -
     angles, lengths = gradients(spots, levels, octaves, _REACH, _SAMPLES, runtime)
     places = angles.mul_(BINS / (2 * math.pi)).add_(BINS)
     cells = kernel(pool_directions, runtime)(places.flatten(0, 1), lengths.flatten(0, 1), _pooling(levels.device))
-    cells = cells.flatten(1).unflatten(0, angles.shape[:2])
+    cells = cells.view(*angles.shape[:2], _CELLS**2 * BINS)
     return (cells / cells.sum(2, keepdim=True).clamp_min(1e-9)).sqrt()
 
 
@@ -73,7 +73,7 @@ def tint(spots: Spots, atlases: Tensor, octaves: Tensor, whites: Tensor, runtime
     red, green, blue = (cells + 0.06 * whites[:, None, None, None]).log().unbind(2)
     opponents = torch.stack([red - green, (red + green) / 2 - blue], 2)
     centred = (opponents - opponents.mean(3, keepdim=True)).flatten(2)
-    return centred / (centred.norm(dim=2, keepdim=True) + 0.5)
+    return centred.div_(centred.norm(dim=2, keepdim=True) + 0.5)
 
 
 @cache

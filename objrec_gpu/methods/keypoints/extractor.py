@@ -26,7 +26,7 @@ from objrec_gpu.ops.dispatch import kernel
 _USUAL_AREA = 640 * 480  # larger pictures get more keypoints, in proportion
 _MOST_ZOOM, _LONGEST_ZOOMED = 3, 640
 _DIMMEST_WHITE = 40  # a darker picture is not stretched further, since that would only find its noise
-_PIXELS_AT_ONCE = 32 << 20  # of atlases on a GPU, where each takes about 150 bytes
+_PIXELS_AT_ONCE = {"cpu": 0, "cuda": 32 << 20}  # of atlases. On a GPU each takes about 150 bytes
 _SMALLEST_COPY = 176  # pixels along the longer side, unless the picture has fewer
 _OUTLINE_SIDE = 256
 _NEUTRAL, _FILLED = 40, 0.6  # between a backdrop's channels; of a picture's area
@@ -45,7 +45,8 @@ class Canvas:
 
     @classmethod
     def of(cls, crop: Crop, config: PointsConfig) -> Self:
-        pixels, mask = crop.pixels, None if crop.mask is None else crop.mask * np.uint8(255)
+        pixels = crop.pixels
+        mask: Array | None = None if crop.mask is None else crop.mask * np.uint8(255)
         height, width = pixels.shape[:2]
         zoom = min(_MOST_ZOOM, config.small / math.sqrt(height * width), _LONGEST_ZOOMED / max(height, width))
         if zoom > 1:
@@ -99,7 +100,7 @@ class KeypointExtractor:
             copies.append(copy)
             waiting[canvas.octaves.tobytes()][number] = canvas
             pixels = sum(one.grey.size for group in waiting.values() for one in group.values())
-            if not self._runtime.on_gpu or pixels >= _PIXELS_AT_ONCE or number + 1 >= len(pictures):
+            if pixels >= _PIXELS_AT_ONCE[self._runtime.device.type] or number + 1 >= len(pictures):
                 for group in waiting.values():
                     points.update(zip(group, self._describe(list(group.values())), strict=True))
                 waiting.clear()

@@ -49,7 +49,7 @@ def consensus(matches: Matches, seeds: int, tries: int) -> Consensus:
         a, centre, target = complex(matches.turns[seed]), complex(matches.stored[seed]), complex(matches.asked[seed])
         totals[seed] = _agree(matches, a, 0j, centre, target, _SEED_SLACK, agreements[seed])
     for _ in range(min(tries, len(totals))):
-        seed = totals.argmax()
+        seed = int(totals.argmax())
         if totals[seed] <= 0:
             break
         agreement, a, b, centre, target = agreements[seed], 1 + 0j, 0j, 0j, 0j

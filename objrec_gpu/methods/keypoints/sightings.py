@@ -79,7 +79,8 @@ class Sighting:
         zoom = math.sqrt(cv2.contourArea(mapped(self.part, self.to_query)) / cv2.contourArea(self.part))
         asked = self.asked.warp(self.to_query @ to_stored, step * zoom, (width, height))
         stored = self.stored.warp(to_stored, step, (width, height))
-        return Stage("aligned", *(Preview(encode_jpeg(one, 85).tobytes(), width, height) for one in (asked, stored)))
+        ours, theirs = (Preview(encode_jpeg(one, 85).tobytes(), width, height) for one in (asked, stored))
+        return Stage("aligned", ours, theirs)
 
 
 def in_full_size(points: Array, view: View) -> Polygon:

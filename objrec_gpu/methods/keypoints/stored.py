@@ -42,7 +42,7 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(cls, points: Table) -> "Packed":
-        return cls(*(points[name] for name in cls._fields[:-1]), points.offsets)
+        return cls(**points.columns, offsets=points.offsets)
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,10 @@ class View:
 
     @classmethod
     def of(cls, features: Features, image: int) -> Self:
-        points, views = features["points"], features["views"]
-        columns = [points.of_image(image, name).copy() for name in Packed._fields[:-1]]
+        views = features["views"]
         left, top, across, down = views["canvas"][image].tolist()
         return cls(
-            Packed(*columns, np.array([0, len(columns[0])])),  # type: ignore[call-arg]
+            Packed.of(features["points"].take(np.array([image]))),
             np.array([[across, 0, left], [0, down, top], [0, 0, 1]]),
             corners_of(np.array([0, 0, *views["size"][image]])),
             features["outlines"].of_image(image, "xy").copy(),

@@ -20,11 +20,10 @@ def scale_space(grey: Tensor) -> Tensor:
 
 
 def hessian_peaks(levels: Tensor, allowed: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
-    arguments = levels.numpy(), allowed.contiguous().numpy(), np.float32(SIGMAS) ** 4, np.float32(threshold)
-    room = allowed.numel() // 32
+    gains, room = np.array(SIGMAS, np.float32) ** 4, allowed.numel() // 32
     while True:
         places, responses = np.empty((room, 4), np.int64), np.empty((room, 7), np.float32)
-        count = _hessian_peaks(*arguments, places, responses)
+        count = _hessian_peaks(levels.numpy(), allowed.contiguous().numpy(), gains, threshold, places, responses)
         if count <= room:
             order = np.lexsort([places[:count, 1], places[:count, 0]])
             return torch.from_numpy(places[order]), torch.from_numpy(responses[order])
@@ -46,7 +45,7 @@ def _hessian_peaks(levels: Array, allowed: Array, gains: Array, threshold: float
                 above, row, below = rows[level, (y - 1) % 3], rows[level, y % 3], rows[level, (y + 1) % 3]
                 for x in range(width - 2):
                     rival = max(max(row[x], row[x + 2]), max(above[x + 1], below[x + 1]))
-                    hopeful[x + 1] = (row[x + 1] > threshold) & (row[x + 1] >= rival)
+                    hopeful[x + 1] = (row[x + 1] > np.float32(threshold)) & (row[x + 1] >= rival)
                 for x in range(RIM, width - RIM):
                     if hopeful[x] and allowed[image, y, x] and _is_highest(rows, level, x, row[x]):
                         if count < len(places):

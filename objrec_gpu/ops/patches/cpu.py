@@ -16,7 +16,7 @@ def cut_patches(images: Tensor, frames: Tensor, limits: Tensor, size: int) -> Te
     grid = square_grid(size, images.device).T.contiguous().numpy()
     for image, own_frames, own_limits, own in zip(images.numpy(), frames.numpy(), limits.numpy(), patches, strict=True):
         _cut_patches(image, own_frames, own_limits, grid, own)
-    return torch.from_numpy(patches).unflatten(3, (size, size))
+    return torch.from_numpy(patches.reshape(*patches.shape[:3], size, size))
 
 
 @compiled

@@ -35,7 +35,7 @@ def cut_patches(images: Tensor, frames: Tensor, limits: Tensor, size: int) -> Te
     patches = functional.grid_sample(
         images.permute(0, 3, 1, 2).float(), torch.stack(coordinates, 3), align_corners=False
     )
-    return patches.transpose(1, 2).unflatten(3, (size, size))
+    return patches.transpose(1, 2).reshape(*frames.shape[:2], images.shape[3], size, size)
 
 
 def pool_directions(places: Tensor, lengths: Tensor, cells: Tensor) -> Tensor:

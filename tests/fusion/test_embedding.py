@@ -1,0 +1,68 @@
+"""The embedding, with networks of random weights: they know nothing, but give like pictures like vectors."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from objrec_gpu import Index, ObjrecError, UsageError
+from objrec_gpu.methods.embedding import network
+
+
+def of(model):
+    return "method=embedding", f"method.network.model='{model}'"
+
+
+def test_a_changed_picture_finds_its_original_whatever_is_in_the_batch(index_of, poster, tiny_model):
+    pictures = [poster(0), poster(1)[:90], poster(2), poster(3)[:, :30], poster(4)[:1, :1]]
+    together, alone = (index_of(pictures, *of(tiny_model), batch_size=size) for size in (8, 1))
+    query = (poster(2) * 0.9).astype(np.uint8)
+    hits = together.query(query, explain=True).hits
+    assert hits[0].label == "2" and hits[0].instances and hits[0].evidence.correspondences
+    assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in alone.query(query).hits], abs=1e-3)
+    assert "blank" in together.query(np.zeros((50, 50, 3), np.uint8)).error
+
+
+@pytest.mark.parametrize("kind", ["ViT", "ResNet", "CLIP"])
+def test_other_kinds_of_network_serve_too(index_of, poster, tiny_model, tmp_path, kind):
+    import transformers
+
+    small = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    settings = {
+        "ViT": small,
+        "ResNet": {"hidden_sizes": [16, 32, 48], "depths": [1, 1, 1], "embedding_size": 8},
+        "CLIP": {"vision_config": small, "text_config": small},
+    }[kind]
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**settings)).save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text("{}")
+    assert index_of([poster(0), poster(1), poster(2)], *of(tmp_path)).query(poster(1)).hits[0].label == "1"
+
+
+def test_deep_adds_the_embedding_to_the_cues_of_auto(index_of, poster, tiny_model):
+    index = index_of([poster(0), poster(1)], "method=deep", f"method.embedding.network.model='{tiny_model}'")
+    best = Index.open(index.path, device="cpu").query(poster(1)).hits[0]
+    assert best.label == "1" and {"keypoints", "mns", "embedding"} <= best.cues.keys()
+
+
+def test_without_the_extra_nothing_is_made_and_the_message_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "find_spec", lambda name: None)
+    with pytest.raises(UsageError, match=r"pip install .*\[embedding\]"):
+        Index.create(tmp_path / "index", "deep")
+    assert not os.listdir(tmp_path)
+
+
+def test_without_the_network_the_message_says_what_to_do(tmp_path, save, tiny_model):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    command = [sys.executable, "-m", "objrec_gpu", "index", "index", save(tmp_path / "a.png", 0), "method=embedding"]
+    failed = subprocess.run(command, cwd=tmp_path, env=offline, capture_output=True, text=True)
+    assert failed.returncode == 1 and "Traceback" not in failed.stderr
+    assert "method.network.model" in failed.stderr.splitlines()[-1] and not (tmp_path / "index").exists()
+
+
+def test_a_folder_without_a_model_is_named(index_of, poster, tiny_model, tmp_path):
+    with pytest.raises(ObjrecError, match=f"{tmp_path.name} cannot be loaded"):
+        index_of([poster(0)], *of(tmp_path))
