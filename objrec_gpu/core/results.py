@@ -104,6 +104,11 @@ class Result:
         return list(dict.fromkeys(hit.label for hit in self.hits if hit.match))
 
     @property
+    def is_crowded(self) -> bool:
+        """Whether it has so many places that they need a large picture."""
+        return sum(len(hit.instances) for hit in self.hits if hit.match) > 2
+
+    @property
     def probabilities(self) -> list[float]:
         """For each hit, the chance that it is the one, if at most one is. The rest of 1 is the chance of none.
 

@@ -127,7 +127,7 @@ def _explain(error: BaseException) -> str:
             name for name in known if sorted(name) == sorted(key)
         ]
         close = [
-            f"{cause.full_key.removesuffix(key)}{field.name}.{key}"
+            f"{str(cause.full_key).removesuffix(key)}{field.name}.{key}"
             for field in dataclasses.fields(cause.object_type)
             if key in getattr(field.type, "__dataclass_fields__", ())
         ] or close

@@ -126,5 +126,5 @@ def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline)
 
 
 def _preview(picture: Picture, hits: list[Hit]) -> Preview:
-    side = _CROWDED_SIDE if sum(len(hit.instances) for hit in hits if hit.match) > 2 else _PREVIEW_SIDE
+    side = _CROWDED_SIDE if Result("", hits).is_crowded else _PREVIEW_SIDE
     return Preview(picture.jpeg(side).tobytes(), picture.width, picture.height)

@@ -14,14 +14,19 @@ _CELL = 8  # of the vote map, in units of places
 _CELLS = PLACE_UNITS // _CELL + 1
 _BLUR = cv2.getGaussianKernel(13, 2.0, cv2.CV_32F)
 _PEAK_SHARE = 0.3
-_BACKDROP = 24  # how far the levels of a plain backdrop may stray
+_BACKDROP, _STUDIO = 24, 5  # how far the levels of a plain backdrop may stray, and those of a studio's
 
 
-def foreground(pixels: Array) -> Array | None:
-    """The uint8 mask of what stands on a plain backdrop. None if there is no such backdrop, or nothing on it."""
+def foreground(pixels: Array, may_touch: bool = False) -> Array | None:
+    """The uint8 mask of what stands on a plain backdrop. None if there is no such backdrop, or nothing on it.
+
+    With `may_touch`, a studio's white, grey or black counts even if the object hides much of the rim.
+    """
     rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     backdrop = np.median(rim, 0)
-    if (np.abs(rim - backdrop).max(1) <= _BACKDROP).mean() <= 0.9:
+    strays = np.abs(rim - backdrop).max(1)
+    is_studio = may_touch and np.ptp(backdrop) < _BACKDROP and (strays <= _STUDIO).mean() > 0.55
+    if not is_studio and (strays <= _BACKDROP).mean() <= 0.9:
         return None
     mask = cv2.medianBlur(255 - cv2.inRange(pixels, backdrop - _BACKDROP, backdrop + _BACKDROP), 3)
     return mask if mask.any() else None

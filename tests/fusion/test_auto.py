@@ -201,7 +201,7 @@ def test_an_index_made_on_a_gpu_answers_alike_on_a_cpu(shop, index_of, fronts, s
 
 
 def test_real_covers_are_found_in_32_kilobytes_each_and_absent_ones_are_not(data, tmp_path):
-    labels = sorted(path.name for path in (data / "covers" / "models").iterdir())[:24]
+    labels = sorted(path.name for path in (data / "covers" / "models").iterdir())[8:32]
     index = Index.create(tmp_path, device="cpu")
     index.add([data / "covers" / "queries" / label for label in labels[:16]], label=labels[:16])
     results = index.query_many([data / "covers" / "models" / label for label in labels], top="matches")

@@ -98,6 +98,7 @@ def _matches(a, b, right):
     """Two hundred matches of equal weight, of which the last `right` follow z -> a z + b conj(z) + 50."""
     random = np.random.default_rng(0)
     stored, asked = (random.uniform(0, 400, (200, 2)) @ [1, 1j] for _ in range(2))
+    stored[-5:] = 60 + 50j, 330 + 80j, 200 + 190j, 90 + 340j, 350 + 310j
     turns = np.exp(random.normal(0, 0.6, 200) + 1j * random.uniform(0, 7, 200))
     asked[-right:], turns[-right:] = a * stored[-right:] + b * stored[-right:].conj() + 50, a
     return Matches(*(np.complex64(one) for one in (asked, stored, turns)), *np.float32([[3] * 200, [0.5] * 200]))

@@ -116,8 +116,8 @@ class Examination:
         measures |= {"both_cut_out": self.asked.view.is_cut_out and case.stored.view.is_cut_out}
         measures |= {"in_colour": self.asked.has_colour and case.stored.has_colour}
         cues = self._fusion.verdict(measures, self._images)
-        if is_copy:  # the cues that see whole pictures were counted for the first
-            cues = {name: min(0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
+        if is_copy:  # the cues that see whole pictures cannot vouch for a second place
+            cues = {name: min(1.0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
         return Claim(sighting, measures, cues)
 
     def _look_obliquely(self, cases: list[Case], looks: Looks) -> None:

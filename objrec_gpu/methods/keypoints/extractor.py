@@ -147,7 +147,7 @@ def _outline(crop: Crop) -> tuple[Array, bool]:
 
 def _cut_out(pixels: Array) -> Array | None:
     """A plain colour around print that nearly fills the picture is the package's own, and no backdrop."""
-    if (mask := foreground(pixels)) is None:
+    if (mask := foreground(pixels, may_touch=True)) is None:
         return None
     red, green, blue, _ = cv2.mean(pixels, (mask == 0).view(np.uint8))
     is_coloured = max(red, green, blue) - min(red, green, blue) > _NEUTRAL

@@ -80,7 +80,7 @@ class Sighting:
         asked = self.asked.warp(self.to_query @ to_stored, step * zoom, (width, height))
         stored = self.stored.warp(to_stored, step, (width, height))
         ours, theirs = (Preview(encode_jpeg(one, 85).tobytes(), width, height) for one in (asked, stored))
-        return Stage("aligned", ours, theirs)
+        return Stage("aligned", ours, theirs, is_main=False)
 
 
 def in_full_size(points: Array, view: View) -> Polygon:
