@@ -21,7 +21,7 @@ from scipy.special import logsumexp, softmax
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.methods.auto.config import CUES
-from objrec_gpu.methods.auto.cues import DEAR
+from objrec_gpu.methods.auto.cues import SLOW
 from objrec_gpu.methods.auto.fusion import (
     WEIGHTS,
     Fusion,
@@ -96,7 +96,7 @@ def _cost(odds: Array, right: Array) -> tuple[float, Array]:
 
 
 def fit(measured: Sequence[Measured], cues: Collection[str]) -> Fusion:
-    quick = fit_stage(measured, "quick", [cue for cue in cues if cue not in DEAR], quick_terms)
+    quick = fit_stage(measured, "quick", [cue for cue in cues if cue not in SLOW], quick_terms)
     return Fusion(cues, quick, fit_stage(measured, "dear", cues, verdict_terms))
 
 

@@ -47,7 +47,7 @@ class Index:
         """Make an empty index in a new or empty folder.
 
         Args:
-            overrides: as on the command line, such as `method.invariant=5d`.
+            overrides: as on the command line, such as `method.depth=100`.
             settings: top-level settings as Python values, such as `device="cpu"`.
         """
         if find_manifest(Path(path)):

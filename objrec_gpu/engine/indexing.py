@@ -66,7 +66,9 @@ class Indexing:
         paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
         in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
         whole = writer.manifest.complete_methods
-        harmed = whole if repair and writer.forget_damaged() else []
+        # The methods to make whole again at the end. Queries of this one need that for sketches.
+        harmed = repair and writer.forget_damaged()
+        kept_whole = [name for name in whole if harmed or name == self._settings.method.sketch_method()]
 
         moves = follow_moves(writer, list(paths))  # first, since a folder takes its rule for labels along
         targets = find_targets(list(paths), list(paths.values()), self._settings.labels, writer.manifest.folders)
@@ -87,7 +89,7 @@ class Indexing:
             writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
         )
         summary.completed += self._complete()
-        for name in harmed:
+        for name in kept_whole:
             if name not in writer.manifest.complete_methods:
                 other = replace(self._settings, method=load_settings([f"method={name}"], writer.manifest).method)
                 summary.completed += Indexing(writer, Pipeline(other), other, self._progress)._complete()

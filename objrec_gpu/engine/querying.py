@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from objrec_gpu.core.errors import ImageError, LackingFeaturesError
@@ -15,6 +15,7 @@ from objrec_gpu.images.decode import Selection, load
 from objrec_gpu.images.picture import Picture
 
 _PREVIEW_SIDE, _CROWDED_SIDE = 320, 640
+_TAKEN_FOR_A_DRAWING = "the query matches nothing as a picture and looks like a drawing, so these hits are by shape"
 
 Named = tuple[str, Any]  # a query's name in results, and what to decode
 
@@ -82,21 +83,30 @@ class _Answering:
             for i, one in enumerate(batch)
             if one.picture and (i not in results or (not results[i].match and is_drawing(one.picture)))
         ]
-        try:
-            if sketches:
-                searcher = self.searcher.for_sketches()
-                # Decoded again: fine lines that were drawn large would fade when reduced.
-                again = [self._decode(batch[i][:2], searcher) for i in sketches]
-                results.update(zip(sketches, self._results(again, searcher), strict=True))
-        except LackingFeaturesError as error:
-            for i in sketches:
-                if i in results:
-                    results[i].warnings.append(f"the query looks like a drawing, and {error}")
-                elif self.raises:
-                    raise LackingFeaturesError(f"{batch[i].name} is a sketch, and {error}") from error
-                else:
-                    results[i] = Result(batch[i].name, error=f"it is a sketch, and {error}")
+        if sketches:
+            answers = self._as_sketches([batch[i] for i in sketches], [results.get(i) for i in sketches])
+            results.update(zip(sketches, answers, strict=True))
         return [results[i] for i in range(len(batch))]
+
+    def _as_sketches(self, batch: list[_Query], as_photos: list[Result | None]) -> list[Result]:
+        try:
+            searcher = self.searcher.for_sketches()
+        except LackingFeaturesError as error:
+            return [self._without_shapes(*pair, error) for pair in zip(batch, as_photos, strict=True)]
+        # Decoded again: fine lines that were drawn large would fade when reduced.
+        results = self._results([self._decode(one[:2], searcher) for one in batch], searcher)
+        for result, as_photo in zip(results, as_photos, strict=True):
+            result.warnings.extend([_TAKEN_FOR_A_DRAWING] if as_photo else [])
+        return results
+
+    def _without_shapes(self, query: _Query, as_photo: Result | None, error: LackingFeaturesError) -> Result:
+        if as_photo:
+            return replace(as_photo, warnings=[f"the query looks like a drawing, and {error}"])
+        if (result := self._results([query], self.searcher)[0]).match:  # the sketch itself is stored, perhaps
+            return result
+        if self.raises:
+            raise LackingFeaturesError(f"{query.name} is a sketch, and {error}") from error
+        return Result(query.name, error=f"it is a sketch, and {error}")
 
     def _results(self, batch: list[_Query], searcher: Searcher) -> list[Result]:
         pipeline, wish = searcher.pipeline, self.wish

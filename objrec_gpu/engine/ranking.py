@@ -18,6 +18,10 @@ class Ranked(NamedTuple):
     entry: Entry
     finding: Finding | None = None
 
+    @property
+    def is_found(self) -> bool:
+        return self.finding is not None and self.finding.is_match
+
 
 class Ranking:
     """Keeps `size` images, or all if that is None, and with `by_label` only one of each label."""

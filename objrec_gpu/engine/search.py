@@ -125,12 +125,11 @@ class Searcher:
                 self._rank(query, [ranking, pool] if depth else [ranking], number, loaded)
 
         list(spread(visit, range(len(segments) if queries else 0)))
-        may_widen = isinstance(self._method, Reranks) and self._method.rerank_widens
         unfinished = []
         for asker, raised in enumerate(self.rerank(queries, [pool.best() for pool in pools], segments)):
             rankings[asker].offer(raised)
-            has_room = wish.size is None or rankings[asker].floor < floors[asker]
-            if may_widen and has_room and any(-one.negated_score >= floors[asker] for one in raised[depth * 3 // 4 :]):
+            has_room = wish.size is None or sum(one.is_found for one in rankings[asker].best()) < wish.size
+            if has_room and any(one.is_found for one in raised[depth * 3 // 4 :]):
                 unfinished.append(asker)
         if unfinished and depth < sum(segment.images for segment in segments):
             again = self._rankings(segments, [queries[asker] for asker in unfinished], wish, spread, depth * _GROWTH)

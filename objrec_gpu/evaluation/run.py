@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 METRICS = "metrics.json"
 _NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait")  # on the files of a run
 _NAMED = 5  # labels in a warning
-_SKETCH_SIDE = 320
 
 
 def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
@@ -71,7 +70,8 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     examiner = Examiner(dataset, stored.images, settings.workers)
     trials, search_seconds = examiner.run(asked.images, asked.skipped)
     examiners = dict.fromkeys((sample.path for sample in dataset.queries), examiner)
-    if settings.method.sketch_method() and (drawn := [trial.sample for trial in trials if _is_sketch(trial)]):
+    side = asked.images.pipeline.side
+    if settings.method.sketch_method() and (drawn := [trial.sample for trial in trials if _is_sketch(trial, side)]):
         _, by_shape = shape_settings(settings, None)
         examiner = Examiner(
             replace(dataset, queries=drawn), extracted(dataset.stored, by_shape, cache).images, settings.workers
@@ -97,10 +97,10 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     write_outputs(folder, settings, dataset, findings, trials, examiners)
 
 
-def _is_sketch(trial: Trial) -> bool:
+def _is_sketch(trial: Trial, side: int) -> bool:
     """Whether a search would hand the query on to the method for shapes."""
     try:
-        picture = load(trial.sample.path, _SKETCH_SIDE)
+        picture = load(trial.sample.path, side)
     except ImageError:
         return False
     is_match = trial.confidence >= 0.5 or (trial.left_out is not None and not trial.error)  # it has found itself

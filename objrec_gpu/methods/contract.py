@@ -67,8 +67,12 @@ class Verdict:
 
 
 class Finding(NamedTuple):
-    """What reranking has learnt of an image. It stands in for `verify` and `explain`."""
+    """What reranking has learnt of an image. It stands in for `verify` and `explain`.
 
+    If the last images that were reranked still hold matches, the search reranks more.
+    """
+
+    is_match: bool
     verdict: Callable[[], Verdict]
     evidence: Callable[[], Evidence]
 
@@ -79,7 +83,7 @@ class Reranked(NamedTuple):
 
 
 class Method(Protocol[Query, Gallery]):
-    """Stateless once built, so threads share it. Scores are higher for better, and independent of other images."""
+    """Stateless once built, so threads share it. Scores are higher for better. Only `Reranks` sees other images."""
 
     @property
     def extractors(self) -> Mapping[str, Extractor]: ...
@@ -115,10 +119,6 @@ class Reranks(Protocol):
     @property
     def rerank_depth(self) -> int:
         """How many images; 0 for none."""
-
-    @property
-    def rerank_widens(self) -> bool:
-        """Whether only reranked images can match, so that it needs more of them if it keeps finding matches."""
 
     def traits(self, query: Any, gallery: Any, images: Array) -> Sequence[Any]:
         """For each image, what `rerank` needs to know of it. That must not keep the gallery in memory."""

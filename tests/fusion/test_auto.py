@@ -55,7 +55,7 @@ def test_strangers_match_nothing_in_an_index_of_one_image_or_of_several(shop, in
 def test_the_cues_of_a_hit_add_up_to_its_confidence(shop, solids):
     hits = shop.query(render(solids[1], 40).pixels, explain=True).hits
     for hit in hits:
-        assert list(hit.cues) == ["prior", "keypoints", "pixels", "mns", "histogram"]
+        assert list(hit.cues)[:5] == ["prior", "keypoints", "pixels", "mns", "histogram"]
         assert hit.confidence == pytest.approx(1 / (1 + math.exp(-sum(hit.cues.values()))))
     assert hits[0].cues["pixels"] > 3 > hits[-1].cues["pixels"]
     assert hits[0].to_json()["cues"]["pixels"] == pytest.approx(hits[0].cues["pixels"], abs=1e-3)
@@ -170,8 +170,44 @@ def test_a_blank_query_is_unusable_and_a_blank_stored_image_matches_nothing(inde
     assert matches(index.query(poster(0))) == ["1"]
 
 
+def printed(lines, size, ink, paper):
+    pixels = np.full((int(size * 45 * len(lines)) + 60, 480, 3), paper, np.uint8)
+    for row, line in enumerate(lines, start=1):
+        cv2.putText(pixels, line, (25, int(size * 45 * row) + 10), cv2.FONT_HERSHEY_SIMPLEX, size, ink, int(3 * size))
+    return pixels
+
+
+@pytest.mark.parametrize("kind", ["page", "logo", "sepia"])
+def test_two_toned_pictures_match_by_their_detail_and_not_by_their_palette(index_of, poster, kind):
+    def make(seed):
+        letters = np.random.default_rng(seed).choice([*"abcdefghiklmnoprstuw    "], (20, 44))
+        if kind == "sepia":
+            return (grey(poster(seed))[..., None] * [1, 0.85, 0.6]).astype(np.uint8)
+        if kind == "page":
+            return printed([*map("".join, letters)], 0.6, (30, 30, 60), (250, 240, 210))
+        return printed([["Orbit", "Lumen", "Kayak", "Fjord", "Waves"][seed]], 3, (220, 20, 30), 255)
+
+    index = index_of([make(seed) for seed in range(3)])
+    queries = [cv2.resize(make(seed), None, fx=0.9, fy=0.9) for seed in (1, 3, 4)]
+    assert [matches(result) for result in index.query_many(queries)] == [["1"], [], []]
+
+
+def test_a_stored_picture_is_first_however_plain_and_among_any_number_of_near_copies(index_of, poster):
+    frames = [cv2.circle(poster(0), (20 + 20 * step, 100), 3, (0, 0, 0), -1) for step in range(7)]
+    plain = cv2.rectangle(np.full((100, 140, 3), 255, np.uint8), (30, 20), (110, 80), (90, 90, 90), -1)
+    index = index_of([*frames, plain], "method.depth=2")
+    best = [result.hits[0] for result in index.query_many([*frames, plain], top=1)]
+    assert [hit.label for hit in best if hit.match] == list("01234567")
+
+
+def test_every_view_of_an_object_that_fills_the_query_is_a_match(index_of, solids):
+    index = index_of([render(solids[0], angle).pixels for angle in (-30, -10, 10, 30)])
+    assert sorted(matches(index.query(render(solids[0], 0).pixels))) == list("0123")
+
+
 def test_every_choice_of_cues_has_weights_and_a_large_index_asks_for_more_evidence():
     measures = dict.fromkeys(["both_cut_out", "in_colour", "patches", *examination.unseen()], 0.5)
+    measures |= {"two_tone": 0, "is_print": 0, "is_identical": False}
     for chosen in range(1 << len(CUES)):
         cues = [cue for bit, cue in enumerate(CUES) if chosen >> bit & 1]
         one, hundred, many = (
@@ -194,16 +230,17 @@ def test_the_features_of_auto_serve_its_cues_alone(shop, fronts):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_an_index_made_on_a_gpu_answers_alike_on_a_cpu(shop, index_of, fronts, solids):
-    other = Index.open(index_of(fronts[:8], device="cuda").path, device="cpu")
+@pytest.mark.parametrize(("writer", "reader"), [("cuda", "cpu"), ("cpu", "cuda")])
+def test_either_device_answers_alike_from_the_index_of_the_other(shop, index_of, fronts, solids, writer, reader):
+    other = Index.open(index_of(fronts[:8], device=writer).path, device=reader)
     query = render(solids[2], 30).pixels
     assert other.query(query).hits[0].score == pytest.approx(shop.query(query).hits[0].score, rel=0.05)
 
 
-def test_real_covers_are_found_in_32_kilobytes_each_and_absent_ones_are_not(data, tmp_path):
+def test_real_covers_are_found_and_absent_ones_are_not(data, tmp_path):
     labels = sorted(path.name for path in (data / "covers" / "models").iterdir())[8:32]
     index = Index.create(tmp_path, device="cpu")
     index.add([data / "covers" / "queries" / label for label in labels[:16]], label=labels[:16])
     results = index.query_many([data / "covers" / "models" / label for label in labels], top="matches")
     assert [matches(result) for result in results] == [[label] for label in labels[:16]] + [[]] * 8
-    assert index.info()["feature_bytes"] / 16 < 34_000  # with the headers of so small shards
+    assert index.info()["feature_bytes"] < 16 * 32 * 1024 + 40_000  # the headers of three shards

@@ -53,7 +53,23 @@ def test_without_shape_features_the_message_has_the_command_that_adds_them(folde
     hook, photo, cross = index.query_many(queries)
     by_shape = Index.open("index", "plastique", device="cpu").query(queries[0])
     assert hook.hits == by_shape.hits and photo.hits[0].cues
-    assert (hook.hits[0].label, cross.hits[0].label, cross.warnings) == ("hook", "cross", [])
+    assert (hook.hits[0].label, cross.hits[0].label) == ("hook", "cross") and "by shape" in cross.warnings[0]
+
+    index.add(poster(1))
+    assert index.query(sketch("hook")).hits[0].label == "hook"
+
+
+def test_a_stored_vector_sketch_finds_itself_without_shape_features(folder):
+    index = Index.create("index", device="cpu")
+    index.add("set/sketches")
+    assert index.query(sketch("hook")).labels == ["hook"]
+
+
+def test_a_page_of_text_is_no_drawing(index_of, poster):
+    page = np.full((400, 400, 3), 255, np.uint8)
+    for row in range(12):
+        cv2.putText(page, "a page of many small words", (20, 40 + 28 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.8, 0, 1)
+    assert not index_of([poster(0)]).query(page).warnings
 
 
 def test_a_drawing_that_is_stored_is_found_as_any_picture_is(index_of):

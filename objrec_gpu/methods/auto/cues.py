@@ -12,7 +12,7 @@ from objrec_gpu.methods.embedding.method import Embedding
 
 Measures = dict[str, Array]  # by name, each with a value for every image
 
-DEAR = ("arg",)  # too slow to see every image: such a cue joins only the verdict
+SLOW = ("arg",)  # too slow to see every image: such a cue joins only the verdict
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Cues:
         """With `is_quick`, for the shortlist: a method's bounds stand in for its scores."""
         measures = {}
         for name, method in self.methods.items():
-            if is_quick and name in DEAR:
+            if is_quick and name in SLOW:
                 continue
             query, gallery, scores = queries.get(name), galleries[name], np.zeros(len(images))
             if isinstance(method, Embedding):

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.auto.fusion import Fusion
+from objrec_gpu.methods.auto.fusion import TWO_TONE, Fusion
 from objrec_gpu.methods.keypoints.config import Config
 from objrec_gpu.methods.keypoints.geometry import votes
 from objrec_gpu.methods.keypoints.looks import Looks
@@ -44,6 +44,11 @@ class Claim:
     @property
     def odds(self) -> float:
         return sum(self.cues.values())
+
+    @property
+    def merit(self) -> float:
+        """The odds by which it ranks."""
+        return self.odds - self.cues.get(TWO_TONE, 0)
 
     @property
     def is_tiny(self) -> bool:
@@ -91,10 +96,12 @@ class Examination:
         cases: list[Case] = []
         best, matches, misses = -math.inf, 0, 0
         for suspect in suspects:
+            # Each further match makes it likelier that there are more.
             if misses >= (config.patience + matches - 1 if best >= _SURE else config.depth):
                 break
             cases.append(case := Case(Pixels(suspect.view), suspect.measures))
             case.claims = list(self._claims(case, sightings(query, self.asked, case.stored, look)))
+            case.stored.forget()
             odds = case.best.odds
             best, matches, misses = max(best, odds), matches + (odds >= 0), 0 if odds >= 0 else misses + 1
         return cases
@@ -113,8 +120,14 @@ class Examination:
 
     def _claim(self, case: Case, sighting: Sighting | None, is_copy: bool = False) -> Claim:
         measures = case.measures | (sighting.measures if sighting else unseen())
-        measures |= {"both_cut_out": self.asked.view.is_cut_out and case.stored.view.is_cut_out}
-        measures |= {"in_colour": self.asked.has_colour and case.stored.has_colour}
+        asked, stored = self.asked, case.stored
+        measures |= {
+            "both_cut_out": asked.view.is_cut_out and stored.view.is_cut_out,
+            "in_colour": asked.palette.has_colour and stored.palette.has_colour,
+            "two_tone": max(asked.palette.two_tone, stored.palette.two_tone),
+            "is_print": max(asked.palette.is_print, stored.palette.is_print),
+            "is_identical": not is_copy and asked.view.digest == stored.view.digest,
+        }
         cues = self._fusion.verdict(measures, self._images)
         if is_copy:  # the cues that see whole pictures cannot vouch for a second place
             cues = {name: min(1.0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
@@ -128,6 +141,6 @@ class Examination:
         for number in np.argsort(-support.max(1), kind="stable")[:_SECOND_LOOKS]:
             case, best = cases[number], support[number].argmax()
             if sighting := next(sightings(many[best], self.asked, case.stored, views[best].to_query), None):
-                claim = self._claim(case, sighting)
-                if claim.measures["support"] > case.claims[0].measures["support"]:
-                    case.claims[0] = claim
+                old, new = case.claims[0], self._claim(case, sighting)
+                if new.measures["support"] > old.measures["support"] and not new.odds < 0 <= old.odds:
+                    case.claims[0] = new

@@ -10,10 +10,15 @@ from typing import Any, Self
 import numpy as np
 
 from objrec_gpu.core.features import Array
+from objrec_gpu.methods.auto.cues import SLOW
 
 WEIGHTS = Path(__file__).with_name("weights.json")  # written by scripts/fit_fusion.py
 
 _FITTED_SIZE = 100  # images in an index, about, of the sets that the weights were fitted on
+_IDENTICAL = 40.0  # log odds, for the very same pixels
+_TWO_TONE_WORTH, _SHARED_LETTERS = 2.0, 14.0  # log odds
+_WIDE_SUPPORT = 30.0
+TWO_TONE = "two_tone"  # lowers the confidence, and not the score
 
 Terms = dict[str, dict[str, Any]]  # by cue and name; numbers, or arrays of them
 Weights = dict[str, dict[str, float]]
@@ -69,14 +74,25 @@ class Fusion:
         return cls(tuple(cues), **json.loads(WEIGHTS.read_text())[name_of(cues)])
 
     def chances(self, measures: Mapping[str, Array]) -> Array:
-        """Of each image, by the cues that see them all."""
-        odds = sum(log_odds(quick_terms(measures), self.quick).values())
-        return np.asarray(1 / (1 + np.exp(-np.clip(odds, -500, 30))))
+        """From 0 to 1 for each image, by the cues that see them all. Not a logistic curve, whose ends would tie."""
+        odds = sum(log_odds(quick_terms(measures), self.quick).values()) + _IDENTICAL * measures["is_identical"]
+        return np.asarray(0.5 + np.arctan(odds / 10) / math.pi)
 
     def verdict(self, measures: Mapping[str, float], images: int) -> dict[str, float]:
         """What each cue adds to the log odds. The more images there are, the less likely is each one beforehand."""
-        cues = {cue: float(odds) for cue, odds in log_odds(verdict_terms(measures), self.dear).items()}
-        return cues | {"prior": cues["prior"] - math.log(max(1, images / _FITTED_SIZE))}
+        terms = verdict_terms(measures)
+        cues = {cue: float(odds) for cue, odds in log_odds(terms, self.dear).items()}
+        cues["prior"] -= math.log(max(1, images / _FITTED_SIZE))
+        if measures["is_identical"]:
+            return cues | {"identical": _IDENTICAL}
+        # Pages, logos and tinted photos all have one palette, and look alike as wholes. That ranks, and proves little.
+        by_looks = sum(cues.get(cue, 0) for cue in self.cues if cue not in SLOW)
+        by_looks += self.dear.get("pixels", {}).get("colour", 0) * terms["pixels"]["colour"]
+        unproven = measures["two_tone"] * max(0, by_looks - _TWO_TONE_WORTH)
+        # And any two prints share letters, which line up here and there. The same print agrees widely, or exactly.
+        is_partial = max(0, 1 - measures["support"] / _WIDE_SUPPORT) * (1 - max(0, measures["rigid"]) ** 2)
+        unproven += _SHARED_LETTERS * measures["is_print"] * is_partial
+        return cues | ({TWO_TONE: -float(unproven)} if unproven else {})
 
 
 def name_of(cues: Collection[str]) -> str:

@@ -45,9 +45,9 @@ class Query:
 
 
 class Cascade:
-    """An image that was examined scores 1 + ln(1 + odds). One that was not scores its chance, which is below 1."""
+    """An image that was examined scores 1 + ln(1 + odds). One that was not scores less than 1."""
 
-    needs_colour, rerank_widens = False, True
+    needs_colour = False
 
     def __init__(self, config: Config, cues: Mapping[str, Method[Any, Any]], runtime: Runtime) -> None:
         self._config, self._cues, self.fusion = config, Cues(cues), Fusion.shipped(cues)
@@ -84,7 +84,8 @@ class Cascade:
 
     def quick_measures(self, query: Query, gallery: Gallery, images: Array) -> Measures:
         measures = self._cues.measure(query.cues, gallery.cues, images, is_quick=True)
-        return measures | {"votes": votes(query.few, gallery.points, images)}
+        is_identical = gallery.features["views"]["digest"][images] == query.view.digest
+        return measures | {"votes": votes(query.few, gallery.points, images), "is_identical": is_identical}
 
     def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:
         if gallery in query.chances:
@@ -105,7 +106,7 @@ class Cascade:
         cases = self.examine(query, traits, images)
         settle(cases)
         findings = [_finding(query.view, case) for case in cases]
-        examined = [Reranked(_score(case.best.odds), found) for case, found in zip(cases, findings, strict=True)]
+        examined = [Reranked(_score(case.best.merit), found) for case, found in zip(cases, findings, strict=True)]
         return examined + [Reranked(score) for score in scores[len(cases) :].tolist()]
 
     def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
@@ -136,4 +137,4 @@ def _finding(asked: View, case: Case) -> Finding:
             return Evidence(summary, [])
         return Evidence(summary, best.sighting.correspondences(), [best.sighting.stage()])
 
-    return Finding(verdict, evidence)
+    return Finding(best.odds >= 0, verdict, evidence)

@@ -1,5 +1,6 @@
 """Variants of one package all fit the same place in a scene. The place goes to the one that fits best."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -9,13 +10,15 @@ from objrec_gpu.methods.auto.examination import Case
 from objrec_gpu.methods.keypoints.photometry import common_part, compare
 from objrec_gpu.methods.keypoints.sightings import Sighting
 
-_SAME_PLACE = 0.5  # intersection over union
-_FILLS = 0.8  # of the query: it then shows one object, and every picture of that object is a match
-_SAME_DETAIL, _SAME_COLOUR = 0.9, 0.9  # between two copies of one picture
+# The more of the query an object fills, the likelier it is that two pictures which fit it are views of one thing.
+# Below each share of the query, the intersection over union from which they are rivals:
+_SAME_PLACE = {0.3: 0.5, 0.8: 0.85}
+_BEATEN = 3.0  # log odds. A beaten claim falls no lower, so that it still ranks above unrelated images
+_SAME_DETAIL, _SAME_RIGID, _SAME_CLASH = 0.9, 0.95, 0.02  # between two copies of one picture
 
 
 def settle(cases: Sequence[Case]) -> None:
-    """Lower the odds of each claim whose place a better one has, to its odds against that one."""
+    """Take the match from each claim whose place a better one has."""
     claims = [
         (claim, sighting)
         for case in cases
@@ -24,24 +27,27 @@ def settle(cases: Sequence[Case]) -> None:
     ]
     holders: list[tuple[float, Sighting]] = []
     for claim, sighting in sorted(claims, key=lambda pair: -pair[0].odds):
-        rival = next(((odds, other) for odds, other in holders if _overlap(sighting, other) > _SAME_PLACE), None)
+        rival = next(((odds, other) for odds, other in holders if _is_same_place(sighting, other)), None)
         if rival is None:
-            if sighting.measures["of_query"] < _FILLS:
-                holders.append((claim.odds, sighting))
+            holders.append((claim.odds, sighting))
         elif rival[1].stored is sighting.stored or not _is_same_picture(sighting, rival[1]):
-            claim.cues["rival"] = -rival[0] - 1e-6
+            claim.cues["rival"] = -claim.odds - _BEATEN * math.tanh((rival[0] - claim.odds) / _BEATEN) - 1e-6
+        sighting.stored.forget()
 
 
-def _overlap(one: Sighting, other: Sighting) -> float:
-    ours, theirs = one.corners[1], other.corners[1]
-    common = cv2.intersectConvexConvex(ours, theirs)[0]
-    return common / max(1, cv2.contourArea(ours) + cv2.contourArea(theirs) - common)
+def _is_same_place(one: Sighting, holder: Sighting) -> bool:
+    needed = [overlap for share, overlap in _SAME_PLACE.items() if holder.measures["of_query"] < share]
+    ours, theirs = one.corners[1], holder.corners[1]
+    common = cv2.intersectConvexConvex(ours, theirs)[0] if needed else 0
+    return common > min(needed, default=1) * (cv2.contourArea(ours) + cv2.contourArea(theirs) - common)
 
 
 def _is_same_picture(one: Sighting, other: Sighting) -> bool:
+    if one.stored.view.digest == other.stored.view.digest:
+        return True
     between = np.linalg.inv(other.to_query) @ one.to_query
     if (part := common_part(one.stored.view, other.stored.view, between)) is None:
         return False
-    agreement, _ = compare(one.stored, other.stored, between, part)
-    in_colour = one.stored.has_colour and other.stored.has_colour
-    return agreement.detail > _SAME_DETAIL and (agreement.colour > _SAME_COLOUR or not in_colour)
+    found, _ = compare(one.stored, other.stored, between, part)
+    in_colour = one.stored.palette.has_colour and other.stored.palette.has_colour
+    return (found.detail > _SAME_DETAIL or found.rigid > _SAME_RIGID) and (found.clash < _SAME_CLASH or not in_colour)

@@ -22,7 +22,7 @@ _SHARE = 0.5  # of the embedding: in a score, and in the likeness between two st
 class SketchFusion:
     """PLASTIQUE, with the embedding mixed into its scores and into its diffusion. Verdicts are PLASTIQUE's."""
 
-    needs_colour, rerank_widens = False, False
+    needs_colour = False
 
     def __init__(self, config: SketchConfig, runtime: Runtime) -> None:
         self._shape, self._embedding = (

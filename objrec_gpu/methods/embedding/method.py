@@ -17,7 +17,7 @@ from objrec_gpu.methods.locate import locate, to_pixels
 
 _BEST = 24  # patches of each picture that count: the rest may be clutter
 _TYPICAL = 0.5  # the share of a patch's mean likeness that is taken off its best
-_FAINTEST = 1.0  # standard deviation of a picture that is not blank
+_LEAST_CONTRAST = 1.0  # standard deviation of a picture that is not blank
 _AT_ONCE = {"cpu": 16, "cuda": 2048}  # stored images
 _EXPLAINED, _GREY = 10, (160, 160, 160)
 
@@ -49,7 +49,7 @@ class Embedding:
         own = features["embedding"]
         return [
             self.prepare({"embedding": take(own, np.array([image]))})
-            if contrast > _FAINTEST
+            if contrast > _LEAST_CONTRAST
             else "the picture is blank"
             for image, contrast in enumerate(own["wholes"]["contrast"])
         ]

@@ -13,14 +13,14 @@ from objrec_gpu.ops.blobs.reference import SIGMAS, hessian_peaks
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.patches.reference import square_grid
 
-_FAINTEST = 0.004**2  # response; in a picture whose levels run from 0.4 to 1.1
+_LEAST_RESPONSE = 0.004**2  # response; in a picture whose levels run from 0.4 to 1.1
 _FAVOUR_LARGE = 0.5  # the power of its size by which a blob's contrast is multiplied: large ones survive blur
 _REACH, _SAMPLES, _DIRECTIONS, _FINE = 5.0, 12, 36, 128
 
 
 def strongest_blobs(levels: Tensor, allowed: Tensor, octaves: Tensor, counts: Tensor, runtime: Runtime) -> Spots:
     """Up to `counts` (B,) blobs of each scale space, the strongest first, not yet turned."""
-    places, responses = kernel(hessian_peaks, runtime)(levels, allowed, _FAINTEST)
+    places, responses = kernel(hessian_peaks, runtime)(levels, allowed, _LEAST_RESPONSE)
     peak, before, after = responses[:, :1], responses[:, 1::2], responses[:, 2::2]
     # The summit of a parabola along each axis.
     level, y, x = (places[:, 1:] + (after - before) / (2 * (2 * peak - before - after)).clamp_min(1e-20)).unbind(1)

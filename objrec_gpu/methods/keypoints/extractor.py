@@ -1,5 +1,6 @@
 """From pictures to their keypoints, their outline, and a small copy of their pixels."""
 
+import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -84,7 +85,7 @@ class KeypointExtractor:
 
     def extract(self, pictures: Sequence[Picture]) -> Features:
         points: dict[int, Table] = {}
-        views, outlines, copies = [], [], []
+        views, digests, outlines, copies = [], [], [], []
         waiting: dict[bytes, dict[int, Canvas]] = defaultdict(dict)
         for number, picture in enumerate(pictures or [NOTHING]):
             crop = picture.crop(self.side)
@@ -98,6 +99,7 @@ class KeypointExtractor:
             )
             outlines.append((outline * zoom).astype(np.float32))
             copies.append(copy)
+            digests.append(np.frombuffer(hashlib.sha256(canvas.atlas.data).digest(), np.int64, 1))
             waiting[canvas.octaves.tobytes()][number] = canvas
             pixels = sum(one.grey.size for group in waiting.values() for one in group.values())
             if pixels >= _PIXELS_AT_ONCE[self._runtime.device.type] or number + 1 >= len(pictures):
@@ -107,7 +109,9 @@ class KeypointExtractor:
         canvases, sizes, boxes, flags = np.hsplit(np.array(views, np.float32), [4, 6, 10])
         tables = {
             "points": Table.concatenate([points[number] for number in range(len(points))]),
-            "views": Table.one_row_each(canvas=canvases, size=sizes, box=boxes, is_cut_out=flags[:, 0] > 0),
+            "views": Table.one_row_each(
+                canvas=canvases, size=sizes, box=boxes, is_cut_out=flags[:, 0] > 0, digest=np.concatenate(digests)
+            ),
             "outlines": Table({"xy": np.concatenate(outlines)}, offsets_from([*map(len, outlines)])),
             "copies": Table({"jpeg": np.concatenate(copies)}, offsets_from([*map(len, copies)])),
         }

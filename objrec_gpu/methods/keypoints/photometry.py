@@ -5,7 +5,6 @@ confirm a match that rests on two or three keypoints.
 """
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -13,8 +12,8 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Colour
-from objrec_gpu.images.picture import is_grey
 from objrec_gpu.methods.keypoints.geometry import mapped
+from objrec_gpu.methods.keypoints.palette import Palette
 from objrec_gpu.methods.keypoints.stored import View
 from objrec_gpu.ops.jit import compiled
 
@@ -37,20 +36,23 @@ class Pixels:
     """A view's copy, decoded, at each size that is asked for."""
 
     def __init__(self, view: View) -> None:
-        self.view, self._sizes = view, [view.pixels()]
-        self.scale = self._sizes[0].shape[1] / float(view.box[2, 0] - view.box[0, 0])  # pixels to one of the canvas
+        pixels = view.pixels()
+        self.view, self._sizes = view, [pixels]
+        self.scale = pixels.shape[1] / float(view.box[2, 0] - view.box[0, 0])  # pixels to one of the canvas
+        self.palette = Palette.of(pixels)
 
-    @cached_property
-    def has_colour(self) -> bool:
-        return not is_grey(self._sizes[0])
+    def forget(self) -> None:
+        """Free the memory. The copy is decoded again if it is needed."""
+        self._sizes = []
 
     def colours_at(self, places: Array) -> list[Colour]:
-        pixels = self._sizes[0]
+        pixels = self.view.pixels()
         x, y = ((places - self.view.box[0]) * self.scale).astype(int).clip(0, np.subtract(pixels.shape[1::-1], 1)).T
         return [*map(tuple, pixels[y, x].tolist())]
 
     def warp(self, to_canvas: Array, step: float, size: tuple[int, int]) -> Array:
         """Sample the picture where `to_canvas` takes the pixels of a new one, `step` pixels of the canvas apart."""
+        self._sizes = self._sizes or [self.view.pixels()]
         level = max(0, math.floor(2 * math.log2(step * self.scale)))
         while len(self._sizes) <= level and min(self._sizes[-1].shape[:2]) > 4:
             source, factor = (self._sizes[-2], 0.5) if len(self._sizes) > 1 else (self._sizes[0], 0.7)

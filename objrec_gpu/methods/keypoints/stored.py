@@ -13,7 +13,7 @@ from objrec_gpu.core.features import Array, Features, Table
 from objrec_gpu.methods.keypoints.codes import encode
 
 _SIZE_STEPS = 24  # to an octave
-_FAINTEST = 3  # the standard deviation of the levels of a picture that shows anything
+_BLANK = 3  # the standard deviation of the levels of a picture that shows anything
 PLACE_STEPS = 16  # to a pixel of the canvas, whose side is at most 4,096
 SIZES = (2 ** (np.arange(256) / _SIZE_STEPS)).astype(np.float32)
 TURNS = np.exp(np.arange(256) * (1j * math.pi / 128)).astype(np.complex64)
@@ -56,6 +56,7 @@ class View:
     box: Array  # (4, 2) float32: the corners of the outline's box, which the copy shows
     copy: Array  # a JPEG file
     is_cut_out: bool  # by a mask or a plain backdrop. Otherwise the outline is the whole picture's
+    digest: int  # of the canvas's pixels
 
     @classmethod
     def of(cls, features: Features, image: int) -> Self:
@@ -69,11 +70,12 @@ class View:
             corners_of(views["box"][image]),
             features["copies"].of_image(image, "jpeg").copy(),
             bool(views["is_cut_out"][image]),
+            int(views["digest"][image]),
         )
 
     @property
     def is_blank(self) -> bool:
-        return not self.is_cut_out and bool(cv2.meanStdDev(self.pixels())[1].max() < _FAINTEST)
+        return not self.is_cut_out and bool(cv2.meanStdDev(self.pixels())[1].max() < _BLANK)
 
     def pixels(self) -> Array:
         return np.asarray(cv2.imdecode(self.copy, cv2.IMREAD_COLOR_RGB))

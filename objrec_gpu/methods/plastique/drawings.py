@@ -13,13 +13,14 @@ _WIDEST_PEN, _PAPER = 0.028, 0.2  # of the picture's longer side: a blurred stro
 _FINEST_PEN = 4  # pixels before enlarging: how wide any stroke comes out of a small picture
 _BODY = 0.02  # of the drawing's size, added on each side of a stroke: a line stands for a rod
 _WIDE = 2.5  # times the usual gap, which is bridged around a face that is wider still
+_MOST_PIECES = 24  # of a drawing. A page of text has more
 _FAINTEST = 30  # levels between ink and paper
 
 
 def is_drawing(picture: Picture) -> bool:
     view = View.of(picture, picture.region, FigureConfig.side)
     ink = ink_of(view, np.ones(view.pixels.shape[:2], np.uint8))
-    return ink is not None and bool(ink.any())
+    return ink is not None and 0 < cv2.connectedComponents(np.sign(ink))[0] - 1 <= _MOST_PIECES
 
 
 def ink_of(view: View, photo: Array) -> Array | None:

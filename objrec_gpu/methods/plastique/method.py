@@ -50,7 +50,7 @@ class Plastique:
     def __init__(self, config: Config, runtime: Runtime) -> None:
         self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
         self.extractors = {"plastique": ShapeExtractor(config.shape, runtime)}
-        self.needs_colour, self.rerank_depth, self.rerank_widens = False, config.neighbourhood, False
+        self.needs_colour, self.rerank_depth = False, config.neighbourhood
 
     def prepare(self, features: FeatureSets) -> Gallery:
         tables = features["plastique"]

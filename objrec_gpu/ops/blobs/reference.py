@@ -4,8 +4,9 @@ import math
 from itertools import pairwise
 
 import torch
-from kornia.filters import gaussian_blur2d
+from kornia.filters import get_gaussian_kernel1d
 from torch import Tensor
+from torch.nn import functional
 
 # The blur of each level, in pixels: the picture as it comes, then three steps to an octave.
 SIGMAS = (0.5, *(1.1 * 2 ** (step / 3) for step in range(5)))
@@ -16,10 +17,18 @@ RIM = 2  # pixels along the border in which no peak is sought
 
 def scale_space(grey: Tensor) -> Tensor:
     """Blur (B, H, W) float32 pictures to each of SIGMAS. Returns (B, 6, H, W)."""
-    levels = [grey[:, None]]
+    levels = [grey]
     for blur, taps in zip(BLURS, TAPS, strict=True):
-        levels.append(gaussian_blur2d(levels[-1], taps, (blur, blur), border_type="replicate"))
-    return torch.cat(levels, 1)
+        weights = get_gaussian_kernel1d(taps, blur, device=torch.device("cpu"))[0].tolist()
+        image = functional.pad(levels[-1], (taps // 2,) * 4, mode="replicate")
+        # Not a convolution, which CUDA may round to TF32: second derivatives would be mostly that noise.
+        for axis in (1, 2):
+            shifted = [image.narrow(axis, start, grey.shape[axis]) for start in range(taps)]
+            image = shifted[0] * weights[0]
+            for part, weight in zip(shifted[1:], weights[1:], strict=True):
+                image.add_(part, alpha=weight)
+        levels.append(image)
+    return torch.stack(levels, 1)
 
 
 def hessian_peaks(levels: Tensor, allowed: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
