@@ -124,8 +124,8 @@ class Examination:
         measures |= {
             "both_cut_out": asked.view.is_cut_out and stored.view.is_cut_out,
             "in_colour": asked.palette.has_colour and stored.palette.has_colour,
-            "two_tone": max(asked.palette.two_tone, stored.palette.two_tone),
-            "is_print": max(asked.palette.is_print, stored.palette.is_print),
+            "two_tone": min(asked.palette.two_tone, stored.palette.two_tone),
+            "is_print": min(asked.palette.is_print, stored.palette.is_print),
             "is_identical": not is_copy and asked.view.digest == stored.view.digest,
         }
         cues = self._fusion.verdict(measures, self._images)

@@ -16,8 +16,8 @@ WEIGHTS = Path(__file__).with_name("weights.json")  # written by scripts/fit_fus
 
 _FITTED_SIZE = 100  # images in an index, about, of the sets that the weights were fitted on
 _IDENTICAL = 40.0  # log odds, for the very same pixels
-_TWO_TONE_WORTH, _SHARED_LETTERS = 2.0, 14.0  # log odds
-_WIDE_SUPPORT = 30.0
+_TWO_TONE_WORTH, _SHARED_LETTERS = 3.0, 14.0  # log odds
+_WIDE_SUPPORT, _LETTERS_ALIKE = 30.0, (8, 12)  # weights of matches: that agree; of the best few, in any order
 TWO_TONE = "two_tone"  # lowers the confidence, and not the score
 
 Terms = dict[str, dict[str, Any]]  # by cue and name; numbers, or arrays of them
@@ -91,7 +91,9 @@ class Fusion:
         unproven = measures["two_tone"] * max(0, by_looks - _TWO_TONE_WORTH)
         # And any two prints share letters, which line up here and there. The same print agrees widely, or exactly.
         is_partial = max(0, 1 - measures["support"] / _WIDE_SUPPORT) * (1 - max(0, measures["rigid"]) ** 2)
-        unproven += _SHARED_LETTERS * measures["is_print"] * is_partial
+        unproven += (
+            measures["is_print"] * is_partial * np.interp(measures["rivals"], _LETTERS_ALIKE, (0, _SHARED_LETTERS))
+        )
         return cues | ({TWO_TONE: -float(unproven)} if unproven else {})
 
 

@@ -9,13 +9,14 @@ from objrec_gpu.core.features import Array
 from objrec_gpu.images.picture import is_grey, shrink
 
 _SIDE, _OFF_LINE = 24, (4, 9)  # pixels; levels
-_PAPER_LEVELS, _PAPER_SHARE = 32, (0.45, 0.6)
+_PAPER_REACH, _PAPER_SHARE = 16, (0.45, 0.6)  # levels; of the picture
+_WIDEST_STROKE, _BODY_SHARE = 0.08, (0.1, 0.3)  # of the longer side; of the ink
 
 
 class Palette(NamedTuple):
     has_colour: bool
     two_tone: float  # 1 if the colours lie on one line in RGB, as in a tinted photo, and 0 if far from it
-    is_print: float  # 1 if it is two-toned, and most of it is paper
+    is_print: float  # 1 if it is two-toned, and is strokes on paper
 
     @classmethod
     def of(cls, pixels: Array) -> "Palette":
@@ -24,6 +25,14 @@ class Palette(NamedTuple):
         colours -= colours.mean(0)
         off_line = np.sqrt(np.linalg.eigvalsh(colours.T @ colours / len(colours))[:2].sum().clip(0))
         two_tone = float(np.interp(off_line, _OFF_LINE, (1, 0)))
-        levels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[::2, ::2]
-        paper = np.convolve(np.bincount(levels.ravel()), np.ones(_PAPER_LEVELS)).max() / levels.size
-        return cls(not is_grey(pixels), two_tone, two_tone * float(np.interp(paper, _PAPER_SHARE, (0, 1))))
+        return cls(not is_grey(pixels), two_tone, two_tone and two_tone * _is_strokes_on_paper(pixels))
+
+
+def _is_strokes_on_paper(pixels: Array) -> float:
+    """A dark object on a plain floor is mostly paper too, but what is not paper is then a broad body."""
+    levels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    counts = np.convolve(np.bincount(levels.ravel(), minlength=256), np.ones(2 * _PAPER_REACH + 1), "same")
+    ink = (np.abs(levels.astype(np.int16) - counts.argmax()) > 2 * _PAPER_REACH).view(np.uint8)
+    body = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((1 + round(_WIDEST_STROKE * max(levels.shape)),) * 2))
+    is_paper = np.interp(counts.max() / levels.size, _PAPER_SHARE, (0, 1))
+    return float(is_paper * np.interp(body.sum() / max(1, ink.sum()), _BODY_SHARE, (1, 0)))
