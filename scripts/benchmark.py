@@ -141,8 +141,8 @@ def scale(options: Namespace) -> Table:
     strangers = image_files(str(options.data / "household" / "queries"))[:20]
     table = [["method", "images", "`objrec index`", "peak memory", "again, unchanged", "features", "warm query"]]
     for method, count in (
-        ("auto", 1_000),
-        ("auto", 10_000),
+        ("auto", 500),
+        ("auto", 5_000),
         ("mns", 2_000),
         ("mns", 20_000),
         ("arg", 1_000),

@@ -214,7 +214,7 @@ def test_every_choice_of_cues_has_weights_and_a_large_index_asks_for_more_eviden
             fusion.Fusion.shipped(cues).verdict(measures | dict.fromkeys(cues, 0.5), size) for size in (1, 100, 10**5)
         )
         assert one == hundred and one.keys() == {"prior", "keypoints", "pixels", *cues}
-        assert many["prior"] == pytest.approx(one["prior"] - math.log(1000))
+        assert many["prior"] == pytest.approx(one["prior"] - math.log(1000) / 2)
 
 
 def test_cues_are_configuration(index_of, fronts, solids):

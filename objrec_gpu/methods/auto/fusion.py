@@ -38,7 +38,7 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
         "prior": {"in_colour": in_colour},
         "keypoints": {
             "support": np.log(m["support"] + 0.2),
-            "disorder": -np.log(m["rivals"] + 0.5),
+            "disorder": -np.log(m["in_any_order"] + 0.5),
             "of_query": np.sqrt(m["of_query"]),
             "of_image": np.sqrt(m["of_image"]),
         },
@@ -82,7 +82,8 @@ class Fusion:
         """What each cue adds to the log odds. The more images there are, the less likely is each one beforehand."""
         terms = verdict_terms(measures)
         cues = {cue: float(odds) for cue, odds in log_odds(terms, self.dear).items()}
-        cues["prior"] -= math.log(max(1, images / _FITTED_SIZE))
+        # Half of what Bayes' rule asks, since chance agreement thins out faster than the fitted curve says.
+        cues["prior"] -= math.log(max(1, images / _FITTED_SIZE)) / 2
         if measures["is_identical"]:
             return cues | {"identical": _IDENTICAL}
         # Pages, logos and tinted photos all have one palette, and look alike as wholes. That ranks, and proves little.
@@ -92,7 +93,9 @@ class Fusion:
         # And any two prints share letters, which line up here and there. The same print agrees widely, or exactly.
         is_partial = max(0, 1 - measures["support"] / _WIDE_SUPPORT) * (1 - max(0, measures["rigid"]) ** 2)
         unproven += (
-            measures["is_print"] * is_partial * np.interp(measures["rivals"], _LETTERS_ALIKE, (0, _SHARED_LETTERS))
+            measures["is_print"]
+            * is_partial
+            * np.interp(measures["in_any_order"], _LETTERS_ALIKE, (0, _SHARED_LETTERS))
         )
         return cues | ({TWO_TONE: -float(unproven)} if unproven else {})
 

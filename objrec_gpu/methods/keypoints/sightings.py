@@ -18,7 +18,7 @@ from objrec_gpu.methods.keypoints.stored import View, corners_of
 
 _LEAST_WEIGHT, _SEEDS, _TRIES = 0.01, 64, 4
 _MATCHES = 400  # that are tried at once, or a third of the keypoints of a large picture
-_RIVALS = 20  # matches, whose weight tells how much alike the pictures are in no particular order
+_BEST_FEW = 20  # matches, whose weight tells how much alike the pictures are in no particular order
 _PATCH = 0.1  # of the common part. Where only so much of two photos agrees, that patch is the object
 _EXPLAINED, _DRAWN_SIDE = 24, 200
 
@@ -89,7 +89,7 @@ def in_full_size(points: Array, view: View) -> Polygon:
 
 def unseen() -> dict[str, float]:
     """The measures of two pictures that cannot be aligned."""
-    names = ("support", "rivals", "spread", "of_query", "of_image")
+    names = ("support", "in_any_order", "spread", "of_query", "of_image")
     return dict.fromkeys(names, 0.0) | Agreement()._asdict()
 
 
@@ -111,7 +111,7 @@ def sightings(query: Probes, asked: Pixels, stored: Pixels, look: Array | None =
         inliers = as_xy(tried.stored[agree]), mapped(as_xy(tried.asked[agree]), from_look), found.agreement[agree]
         measures = {
             "support": found.support,
-            "rivals": float(tried.weights[:_RIVALS].sum()),
+            "in_any_order": float(tried.weights[:_BEST_FEW].sum()),
             "spread": min(1, cv2.contourArea(cv2.convexHull(inliers[0])) / cv2.contourArea(part)),
             "of_query": min(1, cv2.contourArea(mapped(part, to_query)) / cv2.contourArea(asked.view.outline)),
             "of_image": cv2.contourArea(part) / cv2.contourArea(stored.view.outline),
