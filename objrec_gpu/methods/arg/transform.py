@@ -8,6 +8,7 @@ from torch import Tensor
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Instance
 from objrec_gpu.methods.arg.matching import Labelling
+from objrec_gpu.methods.polygons import area_of, corners_of, is_like, mapped
 
 _PROPOSALS, _REFITS = 8, 3
 _FRAME_WEIGHT = 0.3  # of the regions' own axes beside their centres, which alone may lie on a line
@@ -63,35 +64,20 @@ def place(affine: Array, asked: Array, stored: Array, extents: tuple[Array, Arra
         asked, stored: (N, 2), the centres of the inliers. Enough of them also give the perspective.
         extents: the boxes of the query and of the stored image.
     """
-    query_corners, image_corners = (box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2).astype(np.float64) for box in extents)
+    query_corners, image_corners = (corners_of(box).astype(np.float64) for box in extents)
     to_image = np.vstack([affine, [0, 0, 1]])
-    query_is_object = 2 * _area(_mapped(query_corners, to_image)) < _area(image_corners)
+    query_is_object = 2 * area_of(mapped(query_corners, to_image)) < area_of(image_corners)
 
     def corners(to_image: Array) -> tuple[Array, Array]:
         if query_is_object:
-            return query_corners, _mapped(query_corners, to_image)
-        return _mapped(image_corners, np.linalg.pinv(to_image)), image_corners
+            return query_corners, mapped(query_corners, to_image)
+        return mapped(image_corners, np.linalg.pinv(to_image)), image_corners
 
     found = corners(to_image)
     if len(asked) >= _FOR_PERSPECTIVE:
         homography, agree = cv2.findHomography(asked, stored, cv2.USAC_MAGSAC, tolerance / 4)
         if homography is not None and agree.sum() >= max(_FOR_PERSPECTIVE, len(asked) / 2):
             refined = corners(homography)
-            if all(_is_like(new, old) for new, old in zip(refined, found, strict=True)):
+            if all(is_like(new, old) for new, old in zip(refined, found, strict=True)):
                 found = refined
     return Instance(*([(x, y) for x, y in polygon.tolist()] for polygon in found))
-
-
-def _mapped(points: Array, matrix: Array) -> Array:
-    return cv2.perspectiveTransform(points[None], matrix).reshape(-1, 2)
-
-
-def _area(polygon: Array) -> float:
-    return cv2.contourArea(polygon.astype(np.float32))
-
-
-def _is_like(refined: Array, affine: Array) -> bool:
-    """Perspective from a small patch can fold the far corners, or fling them away."""
-    return cv2.isContourConvex(refined.astype(np.float32)) and bool(
-        np.abs(refined - affine).max() < _area(affine) ** 0.5 / 2
-    )

@@ -19,8 +19,9 @@ from objrec_gpu.methods.keypoints.atlas import Spots, draw_atlas
 from objrec_gpu.methods.keypoints.config import PointsConfig
 from objrec_gpu.methods.keypoints.description import root_sift, shipped_descriptor, tint
 from objrec_gpu.methods.keypoints.detection import strongest_blobs, turned
-from objrec_gpu.methods.keypoints.stored import corners_of, pack
+from objrec_gpu.methods.keypoints.stored import pack
 from objrec_gpu.methods.locate import foreground
+from objrec_gpu.methods.polygons import corners_of
 from objrec_gpu.ops.blobs.reference import scale_space
 from objrec_gpu.ops.dispatch import kernel
 

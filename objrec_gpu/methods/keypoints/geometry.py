@@ -4,7 +4,6 @@ Every match proposes a similarity transform by itself, from its keypoints' place
 right ones among hundreds are enough. An affine map is written with complex numbers, as a z + b conj(z) + c.
 """
 
-import math
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +12,7 @@ import numpy as np
 from objrec_gpu.core.features import Array
 from objrec_gpu.methods.keypoints.matching import Matches, Probes, match
 from objrec_gpu.methods.keypoints.stored import Packed
+from objrec_gpu.methods.polygons import is_like, mapped
 from objrec_gpu.ops.jit import compiled
 
 _SEED_SLACK = 0.4  # how far a match may miss a proposal, as a share of its distance from the proposing match
@@ -131,10 +131,6 @@ def as_xy(places: Array) -> Array:
     return np.ascontiguousarray(places).view(np.float32).reshape(-1, 2)
 
 
-def mapped(points: Array, matrix: Array) -> Array:
-    return cv2.perspectiveTransform(points[None], matrix).reshape(-1, 2)
-
-
 def homography(found: Consensus, matches: Matches, box: Array, query_box: Array) -> Array:
     """The (3, 3) map from the stored canvas to the query's: in perspective if enough matches show that, else affine."""
     a, b, c = found.a, found.b, found.c
@@ -148,10 +144,9 @@ def homography(found: Consensus, matches: Matches, box: Array, query_box: Array)
     )
     if refined is None or agree.sum() < max(_FOR_PERSPECTIVE, len(stored) / 2):
         return affine
-    # Perspective from a small patch can fold the far corners of the smaller picture, or fling them away.
+    # The corners of the smaller picture are the ones that must stay sound.
     if cv2.contourArea(mapped(box, affine)) < cv2.contourArea(query_box):
         old, new = mapped(box, affine), mapped(box, refined)
     else:
         old, new = mapped(query_box, np.linalg.inv(affine)), mapped(query_box, np.linalg.pinv(refined))
-    is_like = cv2.isContourConvex(new) and np.abs(new - old).max() < math.sqrt(cv2.contourArea(old)) / 2
-    return refined if is_like else affine
+    return refined if is_like(new, old) else affine

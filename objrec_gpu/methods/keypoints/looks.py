@@ -14,9 +14,9 @@ from objrec_gpu.core.features import Array
 from objrec_gpu.images.picture import Picture
 from objrec_gpu.methods.keypoints.config import PointsConfig
 from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
-from objrec_gpu.methods.keypoints.geometry import mapped
 from objrec_gpu.methods.keypoints.photometry import Pixels
 from objrec_gpu.methods.keypoints.stored import Packed, View
+from objrec_gpu.methods.polygons import mapped
 
 _SQUEEZE, _DIRECTIONS = 2.0, 4
 _TILTED_SIDE, _ENLARGED_SIDE = 400, 1700  # of a square with the most area that a view may have

@@ -12,9 +12,9 @@ import numpy as np
 
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Colour
-from objrec_gpu.methods.keypoints.geometry import mapped
 from objrec_gpu.methods.keypoints.palette import Palette
 from objrec_gpu.methods.keypoints.stored import View
+from objrec_gpu.methods.polygons import mapped
 from objrec_gpu.ops.jit import compiled
 
 _CELL, _SHIFT = 8, 3  # pixels. Each cell may move this far by itself, since few objects are flat

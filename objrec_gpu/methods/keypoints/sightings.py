@@ -11,10 +11,11 @@ import numpy as np
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Correspondence, Instance, Polygon, Preview, Stage
 from objrec_gpu.images.picture import encode_jpeg
-from objrec_gpu.methods.keypoints.geometry import as_xy, consensus, homography, mapped
+from objrec_gpu.methods.keypoints.geometry import as_xy, consensus, homography
 from objrec_gpu.methods.keypoints.matching import Matches, Probes, match
 from objrec_gpu.methods.keypoints.photometry import Agreement, Pixels, common_part, compare
-from objrec_gpu.methods.keypoints.stored import View, corners_of
+from objrec_gpu.methods.keypoints.stored import View
+from objrec_gpu.methods.polygons import corners_of, mapped
 
 _LEAST_WEIGHT, _SEEDS, _TRIES = 0.01, 64, 4
 _MATCHES = 400  # that are tried at once, or a third of the keypoints of a large picture

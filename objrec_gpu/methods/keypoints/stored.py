@@ -11,6 +11,7 @@ from torch import Tensor
 
 from objrec_gpu.core.features import Array, Features, Table
 from objrec_gpu.methods.keypoints.codes import encode
+from objrec_gpu.methods.polygons import corners_of
 
 _SIZE_STEPS = 24  # to an octave
 _BLANK = 3  # the standard deviation of the levels of a picture that shows anything
@@ -79,7 +80,3 @@ class View:
 
     def pixels(self) -> Array:
         return np.asarray(cv2.imdecode(self.copy, cv2.IMREAD_COLOR_RGB))
-
-
-def corners_of(box: Array) -> Array:
-    return np.asarray(box[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2), np.float32)
