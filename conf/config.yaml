@@ -2,5 +2,6 @@
 defaults:
   - objrec_schema/settings@_here_
   - method: auto
+  - executor: local
   - runs
   - _self_

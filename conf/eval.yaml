@@ -2,6 +2,7 @@
 defaults:
   - objrec_schema/eval@_here_
   - method: auto
+  - executor: local
   - dataset: auto
   - experiment: recognition
   - runs

@@ -50,21 +50,22 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float  # resident, at the peak
     messages: str
+    cpu_seconds: float
 
 
 def cost(command: Sequence[object]) -> Cost:
     with tempfile.TemporaryFile("w+") as messages:
-        started, peak = time.perf_counter(), 0
+        started, peak, used = time.perf_counter(), 0, 0.0
         process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=messages)
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.005)
+                peak, used = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
+            time.sleep(0.01)
         seconds = time.perf_counter() - started
         messages.seek(0)
         if process.returncode:
             raise RuntimeError(messages.read())
-        return Cost(seconds, peak / 1e6, messages.read())
+        return Cost(seconds, peak / 1e6, messages.read(), used)
 
 
 @contextmanager

@@ -58,7 +58,7 @@ def gpu_search(options: Namespace) -> Table:
     photos = image_files(str(options.data / "covers" / "queries"))
     strangers = image_files(str(options.data / "household" / "queries"))[::15]
     table = [["`shard_images`", "first query, which loads the index", "warm query"]]
-    for shard_images in (2048, 65536):
+    for shard_images in (2048, 32768):
         with scratch():
             index = Index.create("index", "mns", device=options.device, top=10, cache_mb=16384)
             _fill(index, photos, shard_images)

@@ -9,7 +9,8 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from objrec_gpu.core.features import Array
+from objrec_gpu.core.features import Array, Table
+from objrec_gpu.methods.keypoints.codes import decode
 
 _NEIGHBOURS, _SHORTLIST, _RATIO, _ENOUGH_INLIERS = 5, 10, 0.85, 8
 
@@ -114,3 +115,38 @@ def _read(path: str, flags: int) -> Array:
     if image is None:
         raise ValueError(f"{path} cannot be decoded")
     return image
+
+
+class FaissPeer:
+    """An inverted multi-index of the same keypoints as the sieve keeps, with as many cells and 8-byte codes.
+
+    Each point's neighbours vote with their lead over the last of them (Jégou, Douze and Schmid, 2011).
+    """
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        import faiss
+
+        points = Table.concatenate(tables)
+        kept = [
+            np.argsort(255 - points.of_image(i, "size"), kind="stable")[:340] + points.offsets[i]
+            for i in range(len(points))
+        ]
+        self._owners, self._images = np.repeat(np.arange(len(kept)), [*map(len, kept)]), len(kept)
+        descriptors = self._unit(points["code"][np.concatenate(kept)])
+        self._index = faiss.index_factory(descriptors.shape[1], "IMI2x9,PQ8np")
+        self._index.train(descriptors[:: len(descriptors) // 100_000])
+        self._index.add(descriptors)
+        self.size = len(faiss.serialize_index(self._index))
+        faiss.omp_set_num_threads(1)
+
+    def scores(self, points: Table, cells: int) -> Array:
+        self._index.nprobe = cells
+        distances, rows = self._index.search(self._unit(points["code"]), 32)
+        distances = np.where(rows >= 0, distances, np.nan)
+        leads = np.nan_to_num(np.fmax.reduce(distances, 1, keepdims=True) - distances)
+        return np.bincount(self._owners[rows].ravel(), leads.ravel(), self._images)
+
+    @staticmethod
+    def _unit(codes: Array) -> Array:
+        descriptors = decode(codes)
+        return np.asarray(descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True))

@@ -1,12 +1,10 @@
-"""Regenerate the tables of docs/results.md on scenes: several objects, either direction, large photos, distractors."""
+"""Regenerate the tables of docs/results.md on scenes: several objects, either direction, large photos."""
 
 import json
 import os
-import time
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -20,7 +18,7 @@ from objrec_gpu.core.results import Polygon, Result
 from objrec_gpu.engine.sources import image_files
 from objrec_gpu.evaluation.metrics import coverage
 from objrec_gpu.evaluation.rendering import compose, make_objects, render
-from objrec_gpu.images.decode import full_size, load
+from objrec_gpu.images.decode import full_size
 from objrec_gpu.images.picture import encode_jpeg
 
 Located = tuple[str, Polygon]  # a label, and where its object is
@@ -127,42 +125,5 @@ def scenes(options: Namespace) -> Table:
     return [["", "objects", "precision", "recall"], *rows]
 
 
-def _distractor(photos: Sequence[str], number: int) -> str:
-    """One to four parts of photos, each turned, perhaps mirrored, and with its colours swapped."""
-    random, pixels = np.random.default_rng(number), np.empty((360, 480, 3), np.uint8)
-    for band in np.array_split(pixels, random.integers(1, 3)):
-        for tile in np.array_split(band, random.integers(1, 3), 1):
-            photo = load(str(random.choice(photos)), 640).pixels[:, :: random.choice([1, -1]), random.permutation(3)]
-            centre, middle = random.uniform(0.35, 0.65, 2) * photo.shape[1::-1], np.divide(tile.shape[1::-1], 2)
-            zoom = max(tile.shape) / max(photo.shape) * random.uniform(1, 1.8)
-            affine: Array = cv2.getRotationMatrix2D(centre.tolist(), random.uniform(-40, 40), zoom)
-            affine[:, 2] += middle - centre
-            tile[:] = cv2.warpAffine(photo.copy(), affine, tile.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
-    return _save(f"distractors/{number}.jpg", pixels)
-
-
-def distractors(options: Namespace) -> Table:
-    """Every other object of covers and household is stored, or only the first, and each object is asked for once."""
-    objects = [
-        folder for name in ("covers", "household") for folder in sorted((options.data / name / "models").iterdir())
-    ]
-    queries = [image_files(str(folder.parents[1] / "queries" / folder.name))[0] for folder in objects]
-    others = ("cartons", "shelves", "shop/models", "coil/models", "swain/models", "six", "products/images")
-    photos = [path for name in others for path in image_files(str(options.data / name))]
-    table, made = [["stored images", "true accepts", "false accepts", "seconds a query"]], 0
-    with scratch():
-        index = Index.create("index", device=options.device)
-        for stored, count in ((objects[:1], 0), (objects[::2], 0), (objects[::2], 10_000)):
-            files = index.pipeline.workers.map(partial(_distractor, photos), range(made, count))
-            index.add([*stored, *files], label=[*map(str, stored), *[""] * (count - made)])
-            started, made = time.perf_counter(), count
-            found = [{hit.label for hit in result.hits} for result in index.query_many(queries, top="matches")]
-            seconds, pairs = (time.perf_counter() - started) / len(queries), list(zip(objects, found, strict=True))
-            true = np.mean([labels == {str(folder)} for folder, labels in pairs if folder in stored])
-            false = np.mean([bool(labels) for folder, labels in pairs if folder not in stored])
-            table.append([f"{len(index):,}", f"{100 * true:.1f}", f"{100 * false:.1f}", f"{seconds:.2f}"])
-    return table
-
-
 if __name__ == "__main__":
-    run_tables(__doc__, {"scenes": scenes, "distractors": distractors})
+    run_tables(__doc__, {"scenes": scenes})

@@ -31,6 +31,8 @@ _ONLY_FOR = {
     "prune": ("index",),
     "top": ("query", "demo"),
     "group": ("query", "demo"),
+    "search": ("query",),
+    "candidates": ("query",),
 }
 _SWEEPING = ("index", "query", "eval")
 

@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from objrec_gpu.cli.arguments import Call, parse, quoted
-from objrec_gpu.cli.jobs import Job, Outcome, Work, hydra_settings, record_run, require_success, sweep
+from objrec_gpu.cli.jobs import Job, Outcome, Work, hydra_settings, record_run, require_success, run_one, sweep
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import flatten, key_of, load_settings
 from objrec_gpu.evaluation.settings import RENDERED_SETS, EvalSettings
@@ -42,7 +42,10 @@ def main(arguments: Sequence[str]) -> None:
     if hydra is None or hydra.mode is RunMode.MULTIRUN:  # an experiment may be a sweep by itself
         _sweep(call, work, sets)
     else:
-        work(Job(load_settings(call.overrides, config=_CONFIG), sys.stdout, call.overrides, folder=Path(hydra.run.dir)))
+        run_one(
+            work,
+            Job(load_settings(call.overrides, config=_CONFIG), sys.stdout, call.overrides, folder=Path(hydra.run.dir)),
+        )
 
 
 def _evaluate(path: str | None, job: Job) -> float:

@@ -6,7 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,13 @@ def run_jobs(call: Call, work: Work, manifest: Manifest | None) -> None:
     if call.sweep:
         require_success(sweep(call, work, manifest)[1])
     else:
-        work(Job(load_settings(call.overrides, manifest), sys.stdout, call.overrides))
+        run_one(work, Job(load_settings(call.overrides, manifest), sys.stdout, call.overrides))
+
+
+def run_one(work: Work, job: Job) -> Any:
+    """Results go to `job.out` alone. Whatever a library prints, as Ray does, is a message."""
+    with redirect_stdout(sys.stderr):
+        return work(job)
 
 
 def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "config") -> tuple[Path, list[Outcome]]:
@@ -121,7 +127,7 @@ def _run_job(work: Work, manifest: Manifest | None, config: DictConfig) -> Any:
     try:
         # Paths were typed for the folder of the call, whatever hydra.job.chdir says.
         with chdir(state.runtime.cwd), _open_output(folder, "w") as out:
-            value = work(Job(to_settings(config, overrides, manifest), out, overrides, number, folder))
+            value = run_one(work, Job(to_settings(config, overrides, manifest), out, overrides, number, folder))
     except Exception as failure:  # the other jobs go on
         (folder / "traceback.txt").write_text(traceback.format_exc(), errors="backslashreplace")
         error = str(failure) if isinstance(failure, ObjrecError | OSError) else f"{failure!r}; see {folder}"

@@ -12,6 +12,7 @@ from objrec_gpu.core.results import Result
 from objrec_gpu.engine.index import Index
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.sources import image_files
+from objrec_gpu.images.archives import Located
 from objrec_gpu.images.find import path_order
 from objrec_gpu.report.text import write_results
 from objrec_gpu.store.manifest import read_manifest
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str]) -> None:
 
 def search(path: Path, queries: Sequence[str], job: Job) -> None:
     settings, report = job.settings, None
-    results = Index(path, settings).query_many(queries, explain=settings.report is not None)
+    results = Index(path, settings).query_many([*map(Located, queries)], explain=settings.report is not None)
     if settings.report is not None:
         from objrec_gpu.report.html import QueryReport
 

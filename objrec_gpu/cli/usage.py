@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+_WAIT = "  wait=true             wait for another writer instead of refusing"
 _METHOD = """\
   method=auto           or deep, keypoints, embedding, mns, arg, plastique, histogram; an index has its own
   method.KEY=VALUE      a setting of the method, such as method.points.count=1000
   device=auto           or cpu, cuda, cuda:N
   kernels=auto          or torch for plain tensor ops
   workers=N             threads; one for each core unless set
+  executor=ray          work on Ray, which is started here unless executor.address=HOST:PORT
   -m                    sweep over values with commas, such as method=auto,mns"""
 
 
@@ -28,15 +30,15 @@ COMMANDS = {
     ),
     "index": Command(
         "index INDEX IMAGES...",
-        "Create an index from files and folders, or bring it up to date",
+        "Create an index from files, folders, tar files and lists, or bring it up to date",
         f"""\
   labels=auto           or folder, stem, or a CSV file with the columns path and label
   prune=true            drop vanished files even if they are more than a tenth of a folder
-  wait=true             wait for another writer instead of refusing
+{_WAIT}
 {_METHOD}
 
 Only the difference is done, so the same command resumes an interrupted run. Without IMAGES, it adds the
-features that the method lacks and rebuilds damaged shards.""",
+features that the method lacks. A list is a .txt file with one path on each line.""",
     ),
     "query": Command(
         "query INDEX QUERIES...",
@@ -46,6 +48,7 @@ features that the method lacks and rebuilds damaged shards.""",
   group=label           keep only the best view of each label
   box=[x0,y0,x1,y1]     where the object is in the query, in pixels
   mask=FILE             a picture of the query's size, white on the object
+  search=exhaustive     score every image of a large index, not only its candidates=512
   format=table          or jsonl, csv
   report=FILE.html      also write a page that shows each query beside its hits
 {_METHOD}""",
@@ -53,8 +56,10 @@ features that the method lacks and rebuilds damaged shards.""",
     "remove": Command(
         "remove INDEX IMAGES...",
         "Take files or folders out of an index, until they are named themselves",
-        "  wait=true             wait for another writer instead of refusing",
+        _WAIT,
     ),
+    "check": Command("check INDEX", "Read every shard, and name and rebuild those that are damaged", _WAIT),
+    "compact": Command("compact INDEX", "Free the space of removed images, and join small shards", _WAIT),
     "info": Command("info INDEX", "Say what an index holds", "  format=table          or jsonl, csv"),
     "graph": Command(
         "graph INDEX IMAGE",

@@ -8,10 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+Arrays = dict[str, Array]
 
 
 def offsets_from(counts: ArrayLike) -> Array:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def best_of(scores: Array, count: int) -> Array:
+    """The places of the `count` highest scores, in rising order of place. Of equal scores, the first are taken."""
+    if count >= len(scores):
+        return np.arange(len(scores))
+    least = np.partition(scores, -count)[-count]
+    above = np.flatnonzero(scores > least)
+    return np.sort(np.concatenate([above, np.flatnonzero(scores == least)[: count - len(above)]]))
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,12 @@ class Table:
         rows = np.repeat(self.offsets[images] - offsets[:-1], counts) + np.arange(offsets[-1])
         return type(self)({name: column[rows] for name, column in self.columns.items()}, offsets)
 
+    def between(self, first: int, last: int) -> Self:
+        """The images from `first` up to `last`, without a copy."""
+        offsets = self.offsets[first : last + 1]
+        columns = {name: column[offsets[0] : offsets[-1]] for name, column in self.columns.items()}
+        return type(self)(columns, offsets - offsets[0])
+
     def padded(self, column: str, width: int) -> Array:
         """Return (B, width, ...) with each image's rows first, then zeros. No image may have more than `width`."""
         values = self[column]
@@ -58,39 +74,12 @@ class Table:
         return result
 
 
-class InvertedTable(Table):
-    """Weighted keys of images, in order of key: `key[k]` has the rows start[k]:start[k + 1] of `image` and `weight`.
-
-    Its offsets only count each image's keys. `by_image` gives the ordinary table that they describe.
-    """
-
-    @classmethod
-    def of(cls, table: Table) -> Self:
-        """Invert a table with the columns `key` and `weight`."""
-        order = np.argsort(table["key"], kind="stable")
-        keys, counts = np.unique(table["key"], return_counts=True)
-        images = np.repeat(np.arange(len(table), dtype=np.uint32), table.counts)
-        columns = {"key": keys, "start": offsets_from(counts), "image": images[order], "weight": table["weight"][order]}
-        return cls(columns, table.offsets)
-
-    @classmethod
-    def concatenate(cls, tables: Sequence[Self]) -> Self:
-        return cls.of(Table.concatenate([table.by_image() for table in tables]))
-
-    def take(self, images: Array) -> Self:
-        return self.of(self.by_image().take(images))
-
-    def by_image(self) -> Table:
-        order, keys = np.argsort(self["image"], kind="stable"), np.repeat(self["key"], np.diff(self["start"]))
-        return Table({"key": keys[order], "weight": self["weight"][order]}, self.offsets)
-
-
 Features = Mapping[str, Table]
 """What one extractor says about a batch: named tables, each of the batch's length."""
 
 
 def concatenate(batches: Sequence[Features]) -> Features:
-    return {name: table.concatenate([batch[name] for batch in batches]) for name, table in batches[0].items()}
+    return {name: Table.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def take(features: Features, images: Array) -> Features:

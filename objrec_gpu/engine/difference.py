@@ -4,12 +4,14 @@ import logging
 import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from objrec_gpu.core.errors import ImageError
 from objrec_gpu.engine.targets import Targets, innermost
+from objrec_gpu.images.archives import stamp
 from objrec_gpu.images.decode import read
 from objrec_gpu.images.find import is_within
-from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
+from objrec_gpu.store.catalogue import Entry
 from objrec_gpu.store.writer import Place, Writer
 
 log = logging.getLogger(__name__)
@@ -20,7 +22,7 @@ _PRUNE_SHARE = 0.1
 @dataclass
 class Difference:
     wanted: list[str] = field(default_factory=list)  # new and changed files
-    outdated: dict[str, tuple[Place, Entry]] = field(default_factory=dict)  # the entries of the changed ones
+    outdated: dict[str, tuple[Place, str]] = field(default_factory=dict)  # where the changed ones are, and their labels
     unchanged: int = 0
     kept_out: int = 0  # by an earlier `remove`
     dropped: int = 0
@@ -33,33 +35,38 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
     removed = {path: by for path, by in writer.removed.items() if not _is_named_again(path, by, targets)}
     writer.removed = removed
 
-    waiting = {path: target for path, target in targets.files.items() if path not in removed}
-    difference = Difference(kept_out=len(targets.files) - len(waiting))
-    totals, vanished = Counter[str](), defaultdict(list)
-    for place, entry in writer.living():
-        path = entry.path(writer.home)
-        folder = innermost(path, targets.folders) if entry.root != INSIDE_INDEX else None
-        if folder:
-            totals[folder] += 1
-        if path in waiting:
-            current = if_unchanged(entry, path)
-            if current is None:
-                difference.outdated[path] = place, entry
+    around = lru_cache(maxsize=1024)(lambda parent: innermost(parent or os.sep, targets.folders))
+    waiting = targets.files.copy()
+    difference = Difference(kept_out=sum(waiting.pop(path, None) is not None for path in removed))
+    totals, vanished = Counter[str | None](), defaultdict(list)
+    for segment, catalogue, paths in writer.pages(targets.files, targets.folders):
+        if not paths:
+            continue
+        stamps, outside = catalogue.stamps(), catalogue.outside_index.tolist()
+        folders = {row: around(path.rpartition(os.sep)[0]) for row, path in paths.items() if outside[row]}
+        totals.update(folders.values())
+        for row, path in paths.items():
+            if (target := waiting.get(path)) is None:
+                if (folder := folders.get(row)) and not innermost(path, targets.unreadable) and is_gone(path):
+                    vanished[folder].append((segment, row))
                 continue
-            target = waiting.pop(path)
-            current = current._replace(label=target.label) if target.relabel else current
-            if current != entry:
-                writer.edit(place, current)
+            if target.relabel or _stamp_or_none(path) != stamps[row]:
+                entry = catalogue.entry(row)
+                if (current := if_unchanged(entry, path)) is None:
+                    difference.outdated[path] = (segment, row), entry.label
+                    continue
+                current = current._replace(label=target.label(path)) if target.relabel else current
+                if current != entry:
+                    writer.edit((segment, row), current)
+            del waiting[path]
             difference.unchanged += 1
-        elif folder and not innermost(path, targets.unreadable) and is_gone(path):
-            vanished[folder].append((place, entry))
     difference.wanted = list(waiting)
 
     for folder, gone in vanished.items():
         if prune or len(gone) <= _PRUNE_SHARE * totals[folder]:
             difference.dropped += len(gone)
-            for place, entry in gone:
-                writer.drop(place, entry)
+            for place in gone:
+                writer.drop(place)
         else:
             difference.held += len(gone)
             log.warning(
@@ -78,19 +85,27 @@ def _is_named_again(path: str, removed_by: str, targets: Targets) -> bool:
 
 def is_gone(path: str) -> bool:
     try:
-        os.lstat(path)
+        if not os.path.islink(path):
+            stamp(path)
     except OSError as error:  # no permission, or a failing drive, is no deletion
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
 
 
+def _stamp_or_none(path: str) -> tuple[int, int] | None:
+    try:
+        return stamp(path)
+    except OSError:
+        return None
+
+
 def if_unchanged(entry: Entry, path: str) -> Entry | None:
     """The entry, with the file's present time, if the file has the same content. Only a new time costs a read."""
     try:
-        status = os.stat(path)
-        if status.st_size != entry.size:
+        size, modified_ns = stamp(path)
+        if size != entry.size:
             return None
-        if status.st_mtime_ns == entry.modified_ns:
+        if modified_ns == entry.modified_ns:
             return entry
         file = read(path)
     except (OSError, ImageError):

@@ -10,6 +10,7 @@ import numpy as np
 from objrec_gpu.core.features import Array, take
 from objrec_gpu.core.results import Hit
 from objrec_gpu.engine.index import Index
+from objrec_gpu.engine.library import WholeSegment
 from objrec_gpu.engine.ranking import Ranked
 from objrec_gpu.methods.contract import Finding, rerank_depth
 from objrec_gpu.store.catalogue import Catalogue
@@ -28,9 +29,11 @@ class Exhaustive:
     """Numbers the images in order of path, so a stable sort of their scores ranks as a search does."""
 
     def __init__(self, index: Index) -> None:
-        self._index, self._shards, self._method = index, Shards(index.path), index.pipeline.method
+        self._shards, self._method = Shards(index.path), index.pipeline.method
         self.pipeline = index.pipeline
-        self._segments = read_manifest(index.path).segments
+        manifest, self._library = read_manifest(index.path), index.searcher.library
+        self._segments = manifest.segments
+        self._scoring = index.searcher.scoring([WholeSegment(self._library, one) for one in self._segments], manifest)
         home = os.path.realpath(index.path)
         self._images = sorted(
             Ranked(0, entry.path(home), number, row, entry)
@@ -41,7 +44,7 @@ class Exhaustive:
         self.paths = [image.path for image in self._images]
         self._numbers = [np.full(segment.rows, -1) for segment in self._segments]  # of each row; -1 for a tombstone
         for number, image in enumerate(self._images):
-            self._numbers[image.segment][image.row] = number
+            self._numbers[image.shelf][image.row] = number
 
     def as_queries(self) -> Iterator[dict[str, Any]]:
         """A few hundred images at a time, by path: as the method's queries, or the reasons why they cannot be."""
@@ -61,7 +64,7 @@ class Exhaustive:
         """
         scores = np.full(len(self.paths), -math.inf)
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
-            gallery = self._index.searcher.load(segment).gallery
+            gallery = self._library.gallery(segment)
             rows, bounds = self._method.candidates(query, gallery, np.flatnonzero(numbers >= 0))
             scores[numbers[rows]] = bounds
         floor, returned = -math.inf, scores > -math.inf
@@ -73,21 +76,17 @@ class Exhaustive:
         self._score(query, returned & ~exact & (scores >= floor), floor, scores)
         best = np.argsort(-scores, kind="stable")[: min(depth, returned.sum())].tolist()
         pool = [self._images[number]._replace(negated_score=-scores[number]) for number in best]
-        (raised,) = self._index.searcher.rerank([query], [pool], self._segments)
-        scores[best] = [-image.negated_score for image in raised]
+        (raised,) = self._scoring.rerank([query], [pool])
+        scores[best] = [image.score for image in raised]
         return Scored(scores, {number: image.finding for number, image in zip(best, raised, strict=True)})
 
     def _score(self, query: Any, chosen: Array, floor: float, scores: Array) -> None:
         for segment, numbers in zip(self._segments, self._numbers, strict=True):
             if len(rows := np.flatnonzero(chosen[numbers] & (numbers >= 0))):
-                scores[numbers[rows]] = self._method.score(
-                    query, self._index.searcher.load(segment).gallery, rows, floor
-                )
+                scores[numbers[rows]] = self._method.score(query, self._library.gallery(segment), rows, floor)
 
     def hit(self, query: Any, number: int, scored: Scored, explain: bool = False) -> Hit:
         image = self._images[number]._replace(
             negated_score=-float(scored.scores[number]), finding=scored.findings.get(number)
         )
-        searcher = self._index.searcher
-        segment = self._segments[image.segment]
-        return searcher.hits(query, [image], segment, searcher.load(segment).gallery, explain)[0]
+        return self._scoring.hits([query], [[image]], explain)[0][image.shelf, image.row]

@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from objrec_gpu.core.errors import ImageError, UsageError
-from objrec_gpu.core.features import Features, take
+from objrec_gpu.core.features import Features
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.sources import is_path
 from objrec_gpu.images.decode import load
@@ -38,7 +36,8 @@ def graph_of(image: Any, index: Path, pipeline: Pipeline) -> "networkx.DiGraph[i
 def _stored(path: str, index: Path, manifest: Manifest, keys: list[str]) -> dict[str, Features] | None:
     shards, home = Shards(index), os.path.realpath(index)
     for segment in (segment for segment in manifest.segments if segment.features.keys() >= set(keys)):
-        for row, entry in enumerate(Catalogue(shards.read(segment.catalogue)).entries()):
-            if entry.alive and entry.path(home) == path:
-                return {key: take(shards.read(segment.features[key]), np.array([row])) for key in keys}
+        catalogue = Catalogue(shards.read(segment.catalogue))
+        for row, own in enumerate(catalogue.paths(home)):
+            if own == path and catalogue.alive[row]:
+                return {key: shards.gather([(segment.features[key], row)]) for key in keys}
     return None

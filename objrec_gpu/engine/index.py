@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,14 @@ from objrec_gpu.engine.compose import departures, load_settings
 from objrec_gpu.engine.info import describe
 from objrec_gpu.engine.removal import remove
 from objrec_gpu.engine.settings import Settings
-from objrec_gpu.engine.sources import as_list, is_path
+from objrec_gpu.engine.sieving import cover, lags
+from objrec_gpu.engine.sources import as_list, is_path, stands_for_many
+from objrec_gpu.engine.upkeep import damaged_shards, pipelines_of
 from objrec_gpu.images.decode import select
 from objrec_gpu.images.find import require_existing
+from objrec_gpu.store.compaction import compact
 from objrec_gpu.store.manifest import StoredMethod, find_manifest, read_manifest
+from objrec_gpu.store.shards import Shards
 from objrec_gpu.store.writer import Writer, open_writer
 
 # Modules that need torch are imported where they are used, so that `info` and `remove` start quickly.
@@ -73,13 +77,13 @@ class Index:
         repair: bool = False,
         progress: bool = False,
     ) -> "Summary":
-        """Index what is new or changed among the images and folders, and extract features that the index lacks.
+        """Index what is new or changed among images, folders, tar files and lists, and extract what the index lacks.
 
         Args:
             label: one label for all, or one for each item of `images`.
             labels: otherwise, the rule for files: `auto`, `folder`, `stem` or a CSV file.
             prune: drop vanished files even if they are more than a tenth of a folder.
-            repair: first read every shard, and rebuild those that are damaged.
+            repair: rebuild shards that are missing, and in a small index those that are damaged. See `check`.
         """
         from objrec_gpu.engine.indexing import Indexing
 
@@ -93,15 +97,35 @@ class Index:
             require_existing(os.fspath(path))
         settings = self._settings_with(labels=labels and os.fspath(labels), prune=prune)
         with self._writer_for_method() as writer:
-            return Indexing(writer, self.pipeline, settings, progress).run(sources, own_labels, repair)
+            damaged = damaged_shards(writer.shards, writer.manifest, thorough=False) if repair else None
+            return Indexing(writer, self.pipeline, settings, progress).run(sources, own_labels, damaged)
 
     def remove(self, paths: PathLike | Sequence[PathLike]) -> int:
         """Take out files, or all under folders, and return how many. They stay out until they are named themselves."""
-        read_manifest(self.path)
-        with open_writer(self.path, self.settings.method.name, self.settings.wait) as writer:
+        with self._writer() as writer:
             count = remove(writer, [os.fspath(path) for path in as_list(paths)])
-            writer.compact(self.settings.shard_images)
+            self._tidy(writer, wholly=False, progress=False)
         return count
+
+    def check(self, progress: bool = False) -> list[str]:
+        """Read every shard, rebuild those that are damaged and no others, and return their names."""
+        # Without the lock, so that a sound index may be read-only, and may be written meanwhile.
+        damaged = damaged_shards(Shards(self.path), read_manifest(self.path), thorough=True, progress=progress)
+        if not damaged and not read_manifest(self.path).lost:
+            return []
+        from objrec_gpu.engine.indexing import Indexing
+
+        with self._writer_for_method() as writer:
+            damaged = [
+                shard for shard in damaged if shard in writer.manifest.shards and not writer.shards.is_sound(shard)
+            ]
+            Indexing(writer, self.pipeline, self.settings, progress).run([], [], damaged)
+        return damaged
+
+    def compact(self, progress: bool = False) -> None:
+        """Free the space of every removed image, and join all that is small. Queries go on meanwhile."""
+        with self._writer() as writer:
+            self._tidy(writer, wholly=True, progress=progress)
 
     def query(self, image: Any, **options: Any) -> Result:
         """Rank the stored images for one query. The options are those of `query_many`.
@@ -109,7 +133,7 @@ class Index:
         Raises:
             ImageError: if the image cannot be decoded. One that decodes and is of no use gets `Result.error`.
         """
-        if len(as_list(image)) != 1 or (is_path(image) and os.path.isdir(image)):
+        if len(as_list(image)) != 1 or (is_path(image) and stands_for_many(os.fspath(image))):
             raise UsageError("Index.query takes one image. Use Index.query_many for several, or for a folder.")
         (result,) = self.query_many(image, **options)
         return result
@@ -124,7 +148,8 @@ class Index:
         mask: Any = None,
         explain: bool = False,
     ) -> Iterator[Result]:
-        """Yield a result for each image, in order, using all cores. A folder stands for its images in path order.
+        """Yield a result for each image, in order, using all cores. A folder, a tar file or a list stands for its
+        images. An iterator is read as the results are.
 
         Args:
             top: how many hits, or "matches" for exactly those that match.
@@ -134,7 +159,7 @@ class Index:
             explain: attach the evidence and the previews that a report draws.
         """
         from objrec_gpu.engine.querying import answer, name_queries
-        from objrec_gpu.engine.search import Wish
+        from objrec_gpu.engine.ranking import Wish
 
         settings = self._settings_with(top=top, group=group, box=box)
         selection = select(settings.box, settings.mask if mask is None else mask)
@@ -166,17 +191,28 @@ class Index:
     def searcher(self) -> "Searcher":
         from objrec_gpu.engine.search import Searcher
 
-        return Searcher(self.path, self.pipeline, self.settings.cache_mb)
+        return Searcher(self.path, self.pipeline)
 
     @classmethod
     def _configured(cls, path: PathLike, method: str | None, overrides: Sequence[str], values: dict[str, Any]) -> Self:
         if unknown := values.keys() - {field.name for field in fields(Settings)}:
             raise UsageError(f"{unknown.pop()} is not a setting. Those of a method go in overrides=['method.x=y'].")
-        overrides = [*([f"method={method}"] if method else []), *as_list(overrides)]
+        choices = {"method": method, "executor": values.pop("executor", None)}
+        overrides = [*(f"{group}={name}" for group, name in choices.items() if name), *as_list(overrides)]
         return cls(path, replace(load_settings(overrides, find_manifest(Path(path))), **values))
 
     def _settings_with(self, **options: Any) -> Settings:
         return replace(self.settings, **{name: value for name, value in options.items() if value is not None})
+
+    def _writer(self) -> AbstractContextManager[Writer]:
+        read_manifest(self.path)
+        return open_writer(self.path, self.settings.method.name, self.settings.wait)
+
+    def _tidy(self, writer: Writer, wholly: bool, progress: bool) -> None:
+        compact(writer, self.settings.shard_images, wholly)
+        if wholly or lags(writer.manifest, self.settings):
+            for pipeline in pipelines_of(writer.manifest.complete_methods, writer.manifest, self.settings):
+                cover(writer, pipeline, progress, wholly=wholly)
 
     @contextmanager
     def _writer_for_method(self) -> Iterator[Writer]:

@@ -4,27 +4,33 @@ import logging
 import os
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from objrec_gpu.core.errors import ImageError, ObjrecError, UsageError
 from objrec_gpu.core.features import Features, concatenate, take
-from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.engine.difference import Difference, compare
 from objrec_gpu.engine.moves import follow_moves
 from objrec_gpu.engine.pictures import keep_picture, kept_pictures
 from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.settings import Settings
+from objrec_gpu.engine.sieving import cover
 from objrec_gpu.engine.sources import is_path
-from objrec_gpu.engine.targets import Target, Targets, find_targets, innermost
+from objrec_gpu.engine.targets import Target, Targets, find_targets, innermost, without_lists
+from objrec_gpu.engine.upkeep import pipelines_of
+from objrec_gpu.images.archives import Located, try_to_locate
 from objrec_gpu.images.decode import UnreadableError, load, read
+from objrec_gpu.images.find import holds_images
 from objrec_gpu.images.picture import Picture
 from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
+from objrec_gpu.store.compaction import compact
 from objrec_gpu.store.skipped import read_skipped, write_skipped
 from objrec_gpu.store.writer import Writer
 
@@ -61,17 +67,19 @@ class Indexing:
         self._writer, self._pipeline, self._settings, self._progress = writer, pipeline, settings, progress
         self._summary = Summary()
 
-    def run(self, sources: Sequence[Any], labels: Sequence[str | None], repair: bool) -> Summary:
+    def run(self, sources: Sequence[Any], labels: Sequence[str | None], damaged: Sequence[str] | None) -> Summary:
+        """With `damaged`, the shards that a check has found, the run also repairs."""
         writer, summary = self._writer, self._summary
         paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
         in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
-        whole = writer.manifest.complete_methods
-        # The methods to make whole again at the end. Queries of this one need that for sketches.
-        harmed = repair and writer.forget_damaged()
-        kept_whole = [name for name in whole if harmed or name == self._settings.method.sketch_method()]
+        # The other methods to make whole again at the end. Queries of this one need that for sketches.
+        whole = set(writer.manifest.complete_methods) - {self._pipeline.name}
+        kept_whole = sorted(whole if damaged else whole & {self._settings.method.sketch_method()})
+        writer.forget(damaged or ())
 
-        moves = follow_moves(writer, list(paths))  # first, since a folder takes its rule for labels along
-        targets = find_targets(list(paths), list(paths.values()), self._settings.labels, writer.manifest.folders)
+        named, listed = without_lists(paths)
+        moves = follow_moves(writer, named)  # first, since a folder takes its rule for labels along
+        targets = find_targets(named, listed, self._settings.labels, writer.manifest.folders)
         self._keep(in_memory, targets)
         difference = compare(writer, targets, self._settings.prune)
         summary.skipped |= targets.unreadable
@@ -80,20 +88,21 @@ class Indexing:
         self._add(targets, difference)
         if sources and not any((summary.added, summary.updated, summary.unchanged, summary.kept_out, summary.dropped)):
             raise UsageError(self._why_nothing(list(paths)))
-        if repair and writer.manifest.lost:
+        if damaged is not None and writer.manifest.lost:
             self._recover()
         writer.commit()
         seen = targets.named | moves.keys()
-        elsewhere = {path: why for path, why in read_skipped(writer.index).items() if not innermost(path, seen)}
+        skipped = {path: why for path, why in read_skipped(writer.index).items() if not innermost(path, seen)}
+        skipped = {path: why for path, why in skipped.items() if path not in listed}
         write_skipped(
-            writer.index, elsewhere | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
+            writer.index, skipped | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
         )
-        summary.completed += self._complete()
-        for name in kept_whole:
-            if name not in writer.manifest.complete_methods:
-                other = replace(self._settings, method=load_settings([f"method={name}"], writer.manifest).method)
-                summary.completed += Indexing(writer, Pipeline(other), other, self._progress)._complete()
-        writer.compact(self._settings.shard_images)
+        pipelines = [self._pipeline, *pipelines_of(kept_whole, writer.manifest, self._settings)]
+        for pipeline in pipelines:
+            summary.completed += self._complete(pipeline)
+        compact(writer, self._settings.shard_images)
+        for pipeline in pipelines:
+            cover(writer, pipeline, self._progress)
         return summary
 
     def _recover(self) -> None:
@@ -104,8 +113,8 @@ class Indexing:
             "indexed again, with labels by rule. Any other file must be named again.",
             writer.manifest.lost,
         )
-        folders = list(filter(os.path.isdir, writer.manifest.folders))
-        files = find_targets(folders, [None] * len(folders), None, writer.manifest.folders).files
+        folders = dict.fromkeys(filter(holds_images, writer.manifest.folders))
+        files = find_targets(folders, {}, None, writer.manifest.folders).files
         # Files alone: the caller named none of these folders, so nothing is pruned, and what was removed stays out.
         targets = Targets(files | {path: _own_picture(path, None) for path in kept_pictures(writer.home)})
         self._add(targets, compare(writer, targets, prune=False))
@@ -133,20 +142,21 @@ class Indexing:
         committed = time.monotonic()
 
         def commit() -> None:
-            features = {key: concatenate([batch[key] for batch in batches]) for key in batches[0]}
-            self._writer.append(entries, features)
+            self._writer.append(entries, {key: concatenate([batch[key] for batch in batches]) for key in batches[0]})
             self._writer.commit()
             entries.clear()
             batches.clear()
+            cover(self._writer, self._pipeline, self._progress, midway=True)
 
         with progress_bar(len(difference.wanted), "Indexing", self._progress) as bar:
-            for batch in self._describe(difference.wanted, list(self._pipeline.extractors)):
+            pipeline = self._pipeline
+            for batch in _describe(pipeline, list(pipeline.extractors), pipeline.workers.batches(difference.wanted)):
                 entries += [self._admit(entry, targets.files[entry.name], difference) for entry in batch.entries]
                 batches.append(batch.features)
                 for path, error in batch.failures.items():
                     self._summary.skipped[path] = str(error)
                     if path in difference.outdated and not isinstance(error, UnreadableError):
-                        self._writer.drop(*difference.outdated[path])
+                        self._writer.drop(difference.outdated[path][0])
                         self._summary.dropped += 1
                 bar.update(len(batch.entries) + len(batch.failures))
                 is_due = len(entries) >= self._settings.shard_images or time.monotonic() > committed + _COMMIT_SECONDS
@@ -158,45 +168,52 @@ class Indexing:
 
     def _admit(self, entry: Entry, target: Target, difference: Difference) -> Entry:
         """Give a decoded file its root and label, and retire the entry that it replaces."""
-        root, label = target.root, target.label
+        root, label = target.root, target.label(entry.name)
         if outdated := difference.outdated.get(entry.name):
-            self._writer.drop(*outdated)
+            self._writer.drop(outdated[0])
             self._summary.updated += 1
-            label = label if target.relabel else outdated[1].label
+            label = label if target.relabel else outdated[1]
         else:
             self._summary.added += 1
         name = entry.name[len(os.path.join(root or self._writer.home, "")) :]
         return entry._replace(root=root, name=name, label=label)
 
-    def _complete(self) -> int:
+    def _complete(self, pipeline: Pipeline) -> int:
         """Give every segment the feature sets that it lacks, and return for how many images."""
-        writer, wanted = self._writer, self._pipeline.extractors
-        lacking = writer.manifest.images_without(wanted)
+        manifest, by_keys = self._writer.manifest, defaultdict(list)
+        for number, segment in enumerate(manifest.segments):
+            if segment.images and (keys := tuple(key for key in pipeline.extractors if key not in segment.features)):
+                by_keys[keys].append(number)
+        lacking = manifest.images_without(pipeline.extractors)
         with progress_bar(lacking, "Adding features", self._progress) as bar:
-            for number, segment in enumerate(writer.manifest.segments):
-                keys = [key for key in wanted if key not in segment.features]
-                if not keys or not segment.images:
-                    continue
-                entries, batches = writer.entries(number), []
-                for batch in self._describe([entry.path(writer.home) for entry in entries if entry.alive], keys):
-                    for path, error in batch.failures.items():
-                        command = shlex.join(["objrec", "remove", str(writer.index), path])
-                        raise ObjrecError(
-                            f"{path} is needed to add features: {error}. Restore it, index its folder with "
-                            f"prune=true, or take it out with: {command}"
-                        )
-                    batches.append(batch.features)
-                    bar.update(len(batch.entries))
-                # A tombstone borrows a neighbour's features, since a method may count on one row for each image.
-                rows = (np.cumsum([entry.alive for entry in entries]) - 1).clip(0)
-                joined = {key: concatenate([batch[key] for batch in batches]) for key in keys}
-                writer.attach(number, {key: take(features, rows) for key, features in joined.items()})
-                writer.commit()
+            for keys, numbers in by_keys.items():
+                self._attach(pipeline, keys, numbers, bar.update)
         return lacking
 
-    def _describe(self, paths: Sequence[str], keys: Sequence[str]) -> Iterator[_Batch]:
-        workers = self._pipeline.workers
-        return workers.map_in_processes(partial(_describe_batch, self._pipeline, keys), workers.batches(paths))
+    def _attach(
+        self, pipeline: Pipeline, keys: Sequence[str], segments: list[int], advance: Callable[[int], Any]
+    ) -> None:
+        """One job for all the segments, so that its workers start once."""
+        writer, alive, batches = self._writer, [], []
+        for catalogue in map(writer.catalogue, segments):
+            alive.append(catalogue.alive.copy())
+            batches.append(pipeline.workers.batches([*compress(catalogue.paths(writer.home), alive[-1])]))
+        described = _describe(pipeline, keys, [*chain.from_iterable(batches)])
+        for number, is_alive, own in zip(segments, alive, batches, strict=True):
+            features = []
+            for batch in islice(described, len(own)):
+                for path, error in batch.failures.items():
+                    command = shlex.join(["objrec", "remove", str(writer.index), path])
+                    raise ObjrecError(
+                        f"{path} is needed to add features: {error}. Restore it, index its folder with "
+                        f"prune=true, or take it out with: {command}"
+                    )
+                features.append(batch.features)
+                advance(len(batch.entries))
+            # A tombstone borrows a neighbour's features, since a method may count on one row for each image.
+            rows = (np.cumsum(is_alive) - 1).clip(0)
+            writer.attach(number, {key: take(concatenate([one[key] for one in features]), rows) for key in keys})
+            writer.commit()
 
     def _why_nothing(self, paths: list[str]) -> str:
         where = f" in {', '.join(paths[:3])}" if paths else ""
@@ -205,13 +222,18 @@ class Indexing:
         return f"Found no image{where}."
 
 
-def _describe_batch(pipeline: Pipeline, keys: Sequence[str], paths: Sequence[str]) -> _Batch:
+def _describe(pipeline: Pipeline, keys: Sequence[str], batches: Sequence[Sequence[str]]) -> Iterator[_Batch]:
+    return pipeline.distribute(partial(_describe_batch, pipeline, keys), batches, try_to_locate)
+
+
+def _describe_batch(pipeline: Pipeline, keys: Sequence[str], places: Sequence[Located]) -> _Batch:
     entries, failures = [], {}
 
     def decoded() -> Iterator[Picture]:
-        for path in paths:
+        for place in places:
+            path = place.path
             try:
-                file = read(path)
+                file = read(place)
                 picture = load(file.content, pipeline.side)
             except ImageError as error:
                 failures[path] = type(error)(str(error))  # a copy: the traceback holds on to the file's content

@@ -31,5 +31,7 @@ def _describe(index: Path, manifest: Manifest) -> dict[str, Any]:
         "folders": list(manifest.folders),
         "feature_bytes": sum(shards.size(shard) for key, shard in features if key != THUMBNAILS),
         "thumbnail_bytes": sum(shards.size(shard) for key, shard in features if key == THUMBNAILS),
+        "sieve_bytes": sum(shards.size(block.shard) for blocks in manifest.sieves.values() for block in blocks),
+        "segments": len(manifest.segments),
         "format": FORMAT,
     }

@@ -14,18 +14,21 @@ import torch
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.errors import ObjrecError
 from objrec_gpu.core.features import Features, concatenate
+from objrec_gpu.engine.cluster import require_ray
 from objrec_gpu.engine.compose import flatten
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.thumbnails import THUMBNAILS, ThumbnailExtractor
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.images.picture import Picture
-from objrec_gpu.methods.contract import Extractor, FeatureSets, Method
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Method, sieves_of
+from objrec_gpu.store.coverage import sieve_key
 
 log = logging.getLogger(__name__)
 
 _DECODED_BYTES = 64 << 20  # in each thread at a time
 
 Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 
 def in_bounded_groups(items: Iterable[Item], picture_of: Callable[[Item], Picture | None]) -> Iterator[list[Item]]:
@@ -45,6 +48,8 @@ class Pipeline:
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
         self.settings, runtime = settings, runtime or Runtime.choose(settings.device, settings.kernels)
         self.runtime = runtime
+        if settings.executor.name == "ray":
+            require_ray()
         self.name: str = settings.method.name
         self.method: Method[Any, Any] = settings.method.build(runtime)
         batch_size = settings.batch_size or (128 if runtime.on_gpu else 32)
@@ -61,10 +66,25 @@ class Pipeline:
         self.extractors: dict[str, Extractor] = {key: self.method.extractors[name] for name, key in self.keys.items()}
         self.side = max(extractor.side for extractor in self.extractors.values())
         self.extractors[THUMBNAILS] = ThumbnailExtractor()
+        self.sieves = {sieve_key(self.keys[one.extractor], one.name): one for one in sieves_of(self.method)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process sets up its own."""
         return Pipeline, (self.settings,)
+
+    def distribute(
+        self, work: Callable[[Sequence[Item]], Output], batches: Sequence[Sequence[Any]], prepare: Callable[[Any], Item]
+    ) -> Iterator[Output]:
+        """Map the work over batches with the executor. Each item is prepared here, just before it leaves."""
+
+        def batch(number: int) -> Sequence[Item]:
+            return [*map(prepare, batches[number])]
+
+        if self.settings.executor.name == "ray" and sum(map(len, batches)) > self.workers.batch_size:
+            from objrec_gpu.engine.ray_workers import map_on_ray
+
+            return map_on_ray(work, len(batches), batch, self.settings)
+        return self.workers.map_in_processes(work, len(batches), batch)
 
     def extract(self, keys: Sequence[str], pictures: Sequence[Picture]) -> dict[str, Features]:
         """Describe a batch with the extractors of the given feature sets."""

@@ -1,47 +1,74 @@
 """From query images to results, a batch at a time."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from objrec_gpu.core.errors import ImageError, LackingFeaturesError
+import torch
+
+from objrec_gpu.core.errors import ImageError, LackingFeaturesError, ObjrecError
 from objrec_gpu.core.results import Hit, Preview, Result
+from objrec_gpu.engine.nomination import Mapper
 from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
+from objrec_gpu.engine.ranking import Wish
 from objrec_gpu.engine.routing import is_drawing, is_vector_sketch
-from objrec_gpu.engine.search import Mapper, Searcher, Wish
+from objrec_gpu.engine.search import Searcher
 from objrec_gpu.engine.sources import as_list, image_files, is_path
+from objrec_gpu.images.archives import Located, try_to_locate
 from objrec_gpu.images.decode import Selection, load
 from objrec_gpu.images.picture import Picture
 
 _PREVIEW_SIDE, _CROWDED_SIDE = 320, 640
+_ROUND = 1024  # queries that are taken from an iterator at a time
 _TAKEN_FOR_A_DRAWING = "the query matches nothing as a picture and looks like a drawing, so these hits are by shape"
 
 Named = tuple[str, Any]  # a query's name in results, and what to decode
 
 
-def name_queries(images: Any) -> list[Named]:
-    """Expand folders, in path order. A picture in memory is named by its position."""
+def name_queries(images: Any) -> Iterable[list[Named]]:
+    """Expand folders, tar files and lists, in rounds. Only an iterator has several, and is read one at a time."""
+    if not isinstance(images, Iterator):
+        return [_named(enumerate(as_list(images)))]
+    numbered = enumerate(images)
+    return map(_named, iter(lambda: [*islice(numbered, _ROUND)], []))
+
+
+def _named(numbered: Iterable[tuple[int, Any]]) -> list[Named]:
+    """A picture in memory is named by its position. A `Located` is taken as it is, even if its file is missing."""
     queries: list[Named] = []
-    for position, source in enumerate(as_list(images)):
+    for position, source in numbered:
         if is_path(source):
-            queries += [(file, file) for file in image_files(os.fspath(source))]
+            files = [source.path] if isinstance(source, Located) else image_files(os.fspath(source))
+            queries += zip(files, files, strict=True)
         else:
             queries.append((f"<image {position}>", source))
     return queries
 
 
-def answer(queries: Sequence[Named], selection: Selection, wish: Wish, searcher: Searcher) -> Iterator[Result]:
+def answer(rounds: Iterable[list[Named]], selection: Selection, wish: Wish, searcher: Searcher) -> Iterator[Result]:
     """Yield a result for each query, in order. If there is only one, a file that cannot be decoded raises."""
-    workers = searcher.pipeline.workers
-    batches = workers.batches(queries)
-    # Threads take batches, or else the segments of the index.
-    spread = workers.map if len(batches) == 1 else map
-    job = _Answering(selection, wish, searcher, spread, raises=len(queries) == 1)
-    # Each process would hold the index in memory, and get a copy of every picture that is not a file.
-    is_light = len(batches) > 1 and all(is_path(source) for _, source in queries) and searcher.is_small()
-    for results in (workers.map_in_processes if is_light else workers.map)(job, batches):
-        yield from results
+    pipeline, workers = searcher.pipeline, searcher.pipeline.workers
+    for number, queries in enumerate(rounds):
+        batches = workers.batches(queries)
+        # Threads take batches, or else the parts of the index.
+        spread = workers.map if len(batches) == 1 else map
+        job = _Answering(selection, wish, searcher, spread, raises=len(queries) == 1 and not number)
+        # A process would get a copy of every picture that is not a file, and hold all features that it visits.
+        is_light = len(batches) > 1 and all(is_path(source) for _, source in queries) and searcher.is_light()
+        if is_light or (pipeline.settings.executor.name == "ray" and len(queries) > workers.batch_size):
+            answers = pipeline.distribute(replace(job, spread=map), batches, _portable)
+        else:
+            answers = workers.map(job, batches)
+        yield from chain.from_iterable(answers)
+
+
+def _portable(named: Named) -> Named:
+    """For a process with another working directory."""
+    name, source = named
+    return name, try_to_locate(os.path.join(os.getcwd(), source)) if is_path(source) else source
 
 
 class _Query(NamedTuple):
@@ -62,7 +89,17 @@ class _Answering:
     def __call__(self, batch: Sequence[Named]) -> list[Result]:
         decoded = (self._decode(named, self.searcher) for named in batch)
         groups = in_bounded_groups(decoded, lambda query: query.picture)
-        return [result for group in groups for result in self._answer(group)]
+        return [result for group in groups for result in self._answer_in_parts(group)]
+
+    def _answer_in_parts(self, batch: list[_Query], may_retry: bool = True) -> list[Result]:
+        """If the GPU runs out of memory, give it back the cached features, and go on with half the batch."""
+        with suppress(torch.OutOfMemoryError):
+            return self._answer(batch)
+        if not may_retry:
+            raise ObjrecError("The GPU has no memory for even one query. Lower cache_mb, or use device=cpu.")
+        self.searcher.library.keep_only(None)
+        halves = filter(None, [batch[: len(batch) // 2], batch[len(batch) // 2 :]])
+        return [result for half in halves for result in self._answer_in_parts(half, len(batch) > 1)]
 
     def _decode(self, named: Named, searcher: Searcher) -> _Query:
         name, source = named

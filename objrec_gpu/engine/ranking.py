@@ -8,15 +8,29 @@ from objrec_gpu.methods.contract import Finding
 from objrec_gpu.store.catalogue import Entry
 
 
+class Wish(NamedTuple):
+    top: int | str
+    by_label: bool
+    explain: bool
+
+    @property
+    def size(self) -> int | None:
+        return None if isinstance(self.top, str) else self.top
+
+
 class Ranked(NamedTuple):
     """Sorts best first, with ties in order of path, so that no order of storage or work shows in a result."""
 
     negated_score: float
     path: str
-    segment: int
+    shelf: int
     row: int
     entry: Entry
     finding: Finding | None = None
+
+    @property
+    def score(self) -> float:
+        return -self.negated_score
 
     @property
     def is_found(self) -> bool:
@@ -38,7 +52,7 @@ class Ranking:
                 self._best[key] = min(image, self._best.get(key, image))
             if self.size is not None and len(self._best) >= self.size:
                 kept = heapq.nsmallest(self.size, self._best.items(), key=lambda item: item[1])
-                self._best, self.floor = dict(kept), -kept[-1][1].negated_score
+                self._best, self.floor = dict(kept), kept[-1][1].score
 
     def best(self) -> list[Ranked]:
         return sorted(self._best.values())

@@ -7,6 +7,7 @@ from pathlib import Path
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.targets import upwards
 from objrec_gpu.images.find import canonical, is_within
+from objrec_gpu.images.lists import is_path_list, read_path_list
 from objrec_gpu.store.catalogue import INSIDE_INDEX
 from objrec_gpu.store.skipped import read_skipped, write_skipped
 from objrec_gpu.store.writer import Writer
@@ -14,6 +15,7 @@ from objrec_gpu.store.writer import Writer
 
 def remove(writer: Writer, paths: Sequence[str]) -> int:
     """Remove the images at or under the paths, which need not exist any more. Returns how many there were."""
+    paths = [one for path in paths for one in (read_path_list(path) if is_path_list(path) else [path])]
     # Both spellings, since the index holds a linked subfolder under the name by which it was met.
     # An empty path has none: it would stand for the working directory.
     spellings = {path: {canonical(path), os.path.abspath(path)} if path else set() for path in paths}
@@ -26,11 +28,10 @@ def remove(writer: Writer, paths: Sequence[str]) -> int:
         return found[-1] if found else None
 
     removed, own_pictures, count = writer.removed, [], 0
-    for place, entry in writer.living():
-        path = entry.path(writer.home)
+    for place, path, entry in writer.living(named, named):
         # The index holds the only copy of its own pictures. A folder that merely lies around it does not name them.
         if by := named_by(path, writer.home if entry.root == INSIDE_INDEX else ""):
-            writer.drop(place, entry)
+            writer.drop(place)
             count += 1
             if entry.root == INSIDE_INDEX:
                 own_pictures.append(path)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.images.find import Listing, list_images, require_existing
+from objrec_gpu.images.find import Listing, holds_images, list_images, require_existing
+from objrec_gpu.images.lists import is_path_list, read_path_list
 from objrec_gpu.store.manifest import looks_like_index
 
 
@@ -23,12 +24,17 @@ def list_folder(folder: str) -> Listing:
     return list_images(folder, leave_out=_is_output)
 
 
+def stands_for_many(path: str) -> bool:
+    return holds_images(path) or is_path_list(path)
+
+
 def image_files(path: str) -> list[str]:
-    """The file itself, or the images under a folder, in path order."""
+    """The file itself; the images under a folder or in a tar file, in path order; or those of a list, in its order."""
     require_existing(path)
-    files = list_folder(path).files if os.path.isdir(path) else [path]
+    named = read_path_list(path) if is_path_list(path) else [path]
+    files = [file for one in named for file in (list_folder(one).files if holds_images(one) else [one])]
     if not files:
-        raise UsageError(f"{path}: found no image in this folder.")
+        raise UsageError(f"{path}: found no image in {'this folder' if os.path.isdir(path) else 'it'}.")
     return files
 
 

@@ -26,11 +26,11 @@ _LONG_SECONDS = 10.0  # of work still to do, which repays starting processes
 class Workers:
     def __init__(self, threads: int | None, batch_size: int) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._threads, self._batch_size = threads or cores or 1, batch_size
+        self._threads, self.batch_size = threads or cores or 1, batch_size
 
     def batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
         """Cut the items into batches, smaller ones if some threads would otherwise get none."""
-        size = max(1, min(self._batch_size, math.ceil(len(items) / self._threads)))
+        size = max(1, min(self.batch_size, math.ceil(len(items) / self._threads)))
         return [items[start : start + size] for start in range(0, len(items), size)]
 
     def map(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
@@ -42,17 +42,17 @@ class Workers:
             yield from self._in_threads(work, items)
 
     def map_in_processes(
-        self, work: Callable[[Sequence[Item]], Output], batches: Sequence[Sequence[Item]]
+        self, work: Callable[[Sequence[Item]], Output], count: int, batch: Callable[[int], Sequence[Item]]
     ) -> Iterator[Output]:
-        """Like `map`, for work that can be pickled and repeated. On many cores, a long job moves to processes."""
+        """For work that can be pickled and repeated. On many cores, a long job moves to processes."""
         processes = self._threads // _THREADS_IN_A_PROCESS
         is_wanted, started = processes > 1 and os.name == "posix", time.monotonic()
         with closing(Relay(work)) as relay:
-            for done, output in enumerate(self.map(relay, batches), 1):
+            for done, output in enumerate(self.map(lambda number: relay(batch(number)), range(count)), 1):
                 # The threads finish their first batches together, so the rate is that of whole rounds.
-                rounds, rounds_left = math.ceil(done / self._threads), (len(batches) - done) // self._threads
+                rounds, rounds_left = math.ceil(done / self._threads), (count - done) // self._threads
                 if is_wanted and (time.monotonic() - started) / rounds * (rounds_left - 1) > _LONG_SECONDS:
-                    relay.start(processes, math.ceil(self._threads / processes), batches[0][:2])
+                    relay.start(processes, math.ceil(self._threads / processes), batch(0)[:2])
                     is_wanted = False
                 yield output
 

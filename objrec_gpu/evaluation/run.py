@@ -25,7 +25,7 @@ from objrec_gpu.images.decode import load
 log = logging.getLogger(__name__)
 
 METRICS = "metrics.json"
-_NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait")  # on the files of a run
+_NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait", "executor")  # on the files of a run
 _NAMED = 5  # labels in a warning
 
 

@@ -14,6 +14,7 @@ from PIL import Image, UnidentifiedImageError
 from objrec_gpu.core.errors import ImageError, UsageError
 from objrec_gpu.core.features import Array
 from objrec_gpu.images import formats, pixels
+from objrec_gpu.images.archives import Located, locate
 from objrec_gpu.images.picture import Box, Picture, shrink
 from objrec_gpu.images.sketch import Sketch
 from objrec_gpu.images.sketch_json import read_json
@@ -75,18 +76,23 @@ class Selection:
 EVERYTHING = Selection()
 
 
-def read(path: str) -> File:
+def read(source: str | os.PathLike[str]) -> File:
+    path = os.fspath(source)
     if formats.is_camera_raw(path):
         raise ImageError("camera RAW is not supported: export it as JPEG or TIFF")
     try:
+        place = source if isinstance(source, Located) else Located(path)
+        if place.archive is None or os.stat(place.archive).st_mtime_ns != place.modified_ns:
+            place = locate(path)
         # Taken before the content: an edit in between then shows as a change next time.
-        status = os.stat(path)
+        status = os.stat(place.archive or path)
         if not stat.S_ISREG(status.st_mode):
             raise ImageError("not a regular file")
-        if status.st_size > MAX_FILE_BYTES:
+        if (place.size if place.archive else status.st_size) > MAX_FILE_BYTES:
             raise ImageError(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
-        with open(path, "rb") as file:
-            return File(file.read(), status.st_mtime_ns)
+        with open(place.archive or path, "rb") as file:
+            file.seek(place.start)
+            return File(file.read(place.size if place.archive else -1), status.st_mtime_ns)
     except OSError as error:
         raise UnreadableError(f"cannot be read: {error.strerror}") from error
 
@@ -149,7 +155,7 @@ def select(box: Any = None, mask: Any = None) -> Selection:
 
 
 def _content(source: Any) -> Any:
-    return read(os.fspath(source)).content if isinstance(source, str | os.PathLike) else source
+    return read(source).content if isinstance(source, str | os.PathLike) else source
 
 
 def _read_sketch(source: Any) -> Sketch | None:

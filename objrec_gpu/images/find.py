@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from objrec_gpu.core.errors import UsageError
+from objrec_gpu.images.archives import contents, is_archive, is_compressed_archive, is_file
 from objrec_gpu.images.formats import is_worth_trying
 
 # Made by file managers and servers, and full of previews. Names that start with a dot are left out too.
@@ -20,12 +21,19 @@ class Listing:
 
 
 def require_existing(path: str) -> None:
-    if not os.path.exists(path):
+    if not os.path.exists(path) and not is_file(path):
         raise UsageError(f"{path}: no such file or folder.")
+    if is_compressed_archive(path) and os.path.isfile(path):
+        raise UsageError(f"{path}: one image cannot be read out of a compressed tar file. Decompress it to a .tar.")
+
+
+def holds_images(path: str) -> bool:
+    """A tar file counts as a folder."""
+    return os.path.isdir(path) or is_archive(path)
 
 
 def list_images(folder: str, leave_out: Callable[[Collection[str]], bool]) -> Listing:
-    """Walk a folder, following links but entering no folder twice.
+    """Walk a folder or a tar file, following links but entering no folder twice.
 
     Args:
         leave_out: told the names in a subfolder, says whether to pass it over.
@@ -34,6 +42,8 @@ def list_images(folder: str, leave_out: Callable[[Collection[str]], bool]) -> Li
     top = os.path.realpath(folder)
     # Links wait at the far end, so that a folder is met under its own name first.
     waiting = deque([folder])
+    if is_archive(folder):
+        _list_archive(waiting.pop(), listing)
     while waiting:
         current = waiting.pop()
         real = os.path.realpath(current)
@@ -61,12 +71,25 @@ def _sort_entry(entry: os.DirEntry[str], listing: Listing, waiting: deque[str]) 
             entry.stat()  # a dead link may lead to a drive that is not mounted: that is no deletion
         if entry.is_dir():
             (waiting.appendleft if entry.is_symlink() else waiting.append)(entry.path)
+        elif is_archive(entry.path):
+            _list_archive(entry.path, listing)
         elif entry.is_file() and is_worth_trying(entry.path):
             listing.files.append(entry.path)
         else:
             listing.other_files += 1
     except OSError as error:
         listing.unreadable[entry.path] = f"link cannot be followed: {error.strerror}"
+
+
+def _list_archive(path: str, listing: Listing) -> None:
+    try:
+        images, others, problem = contents(path)
+    except OSError as error:
+        images, others, problem = {}, 0, f"cannot be read: {error.strerror}"
+    listing.files += [os.path.join(path, name) for name in images]
+    listing.other_files += others
+    if problem:
+        listing.unreadable[path] = problem
 
 
 def path_order(path: str) -> str:
@@ -79,9 +102,9 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
-def canonical(path: str) -> str:
+def canonical(path: str, real: Callable[[str], str] = os.path.realpath) -> str:
     """One absolute name for every way to write a path. A linked file keeps its own name, which may be its label."""
     if os.path.isdir(path):
-        return os.path.realpath(path)
+        return real(path)
     folder, name = os.path.split(path.rstrip(os.sep))
-    return os.path.join(os.path.realpath(folder), name)
+    return os.path.join(real(folder), name)

@@ -87,9 +87,13 @@ def _starts_like_sketch(head: bytes) -> bool:
     return False
 
 
+def is_named_like_picture(path: str) -> bool:
+    return bool(_PICTURE.search(path)) or is_camera_raw(path)
+
+
 def is_worth_trying(path: str) -> bool:
     """True for a file named like a picture, so that its failure is reported, and for an image under any name."""
-    if _PICTURE.search(path) or is_camera_raw(path):
+    if is_named_like_picture(path):
         return True
     try:
         with open(path, "rb") as file:

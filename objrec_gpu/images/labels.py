@@ -23,7 +23,8 @@ def _by_folder(root: str, path: str) -> str:
 
 
 def _by_depth(root: str, path: str) -> str:
-    return (_by_stem if os.path.dirname(path) == root else _by_folder)(root, path)
+    folder = os.path.dirname(path)
+    return (_by_stem if folder == root or folder.lower().endswith(".tar") else _by_folder)(root, path)
 
 
 RULES: dict[str, Labeller] = {"auto": _by_depth, "folder": _by_folder, "stem": _by_stem}

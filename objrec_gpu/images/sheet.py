@@ -11,6 +11,7 @@ from pathlib import Path
 import webencodings
 
 from objrec_gpu.core.errors import UsageError
+from objrec_gpu.images.archives import is_file
 
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 20  # how far down the header may stand
@@ -37,14 +38,20 @@ class Row:
         # Windows writes backslashes, and macOS writes an accent apart from its letter.
         spellings = [cell, *(unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))]
         for written in spellings:
-            if os.path.isfile(path := os.path.join(os.path.dirname(self.sheet), written)):
+            if is_file(path := os.path.join(os.path.dirname(self.sheet), written)):
                 return path
-            found = [path for folder in folders if os.path.isfile(path := os.path.join(folder, written))]
-            if others := [path for path in found[1:] if not os.path.samefile(path, found[0])]:
+            found = [path for folder in folders if is_file(path := os.path.join(folder, written))]
+            if others := [path for path in found[1:] if not _is_same(path, found[0])]:
                 raise self.refuse(f"{cell} could be {found[0]} or {others[0]}. Write its path from the sheet's folder")
             if found:
                 return found[0]
         raise NoSuchFileError(str(self.refuse(f"there is no file {cell}")))
+
+
+def _is_same(one: str, other: str) -> bool:
+    """`samefile`, but for a picture in a tar file."""
+    are_plain = os.path.exists(one) and os.path.exists(other)
+    return os.path.samefile(one, other) if are_plain else os.path.realpath(one) == os.path.realpath(other)
 
 
 def read_sheet(path: str, required: Sequence[str]) -> list[Row]:

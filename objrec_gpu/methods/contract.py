@@ -1,14 +1,15 @@
 """What the engine asks of a method. Nothing above this layer knows which method it holds.
 
 Indexing calls the method's extractors. A search prepares each shard of stored features once, asks for
-`candidates`, has the promising ones scored, and then verifies and, on demand, explains the best.
+`candidates`, has the promising ones scored, and then verifies and, on demand, explains the best. In a large
+index it does so only for the images that the method's sieves nominate.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
-from objrec_gpu.core.features import Array, Features
+from objrec_gpu.core.features import Array, Arrays, Features
 from objrec_gpu.core.results import Evidence, Instance
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 Query = TypeVar("Query")
 Gallery = TypeVar("Gallery")
+Output = TypeVar("Output")
 
 FeatureSets = Mapping[str, Features]
 """The features of one batch of images, by the name of their extractor."""
@@ -129,6 +131,72 @@ class Reranks(Protocol):
 
 def rerank_depth(method: Method[Any, Any]) -> int:
     return method.rerank_depth if isinstance(method, Reranks) else 0
+
+
+class BlockImages(Protocol):
+    """One feature set of the images that a block of a sieve is built from: at most 65,536."""
+
+    def sample(self, count: int) -> Features:
+        """Of up to so many, evenly spread."""
+
+    def map(self, work: Callable[[Features], Output]) -> list[Output]:
+        """Over all of them, in order, a few hundred at a time and on all cores."""
+
+
+class Sieve(Protocol):
+    """A candidate stage: a small summary of many images, which gives each a rough score."""
+
+    @property
+    def extractor(self) -> str: ...
+
+    @property
+    def name(self) -> str:
+        """It changes with anything, but the features, that changes a block. Old blocks are then built again."""
+
+    @property
+    def block_images(self) -> int:
+        """The most in one block, so that building it takes bounded memory."""
+
+    def build(self, images: BlockImages) -> Arrays: ...
+
+    def scores(self, probe: Any, block: Arrays) -> Array:
+        """For each image; minus infinity for one that has nothing in common with the query.
+
+        The block is read without its checksum, so no value in it may lead out of an array.
+        """
+
+
+class Lead(NamedTuple):
+    sieve: Sieve
+    probe: Any
+    share: float = 1.0  # of the setting `candidates`: how many images it nominates
+    query: Any = None  # by which its nominees are scored, if that is not the query itself
+
+
+@runtime_checkable
+class Sifts(Protocol):
+    """A method that need not visit every image of a large index."""
+
+    @property
+    def sieves(self) -> Sequence[Sieve]: ...
+
+    def leads(self, query: Any) -> list[Lead]:
+        """What to ask of each sieve that can help with this query."""
+
+
+@runtime_checkable
+class Doubts(Protocol):
+    """A method that can tell from the scores of its first lead's nominees, best first, whether the answer is clear."""
+
+    def is_clear(self, scores: Array) -> bool:
+        """Then few nominees will do."""
+
+    def further_leads(self, query: Any, images: int) -> list[Lead]:
+        """For when it is not, in an index of so many images."""
+
+
+def sieves_of(method: Method[Any, Any]) -> Sequence[Sieve]:
+    return method.sieves if isinstance(method, Sifts) else ()
 
 
 @runtime_checkable

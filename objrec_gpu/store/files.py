@@ -10,7 +10,7 @@ from objrec_gpu.core.errors import ObjrecError
 PARTIAL = ".objrec-partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     partial = path.with_name(f"{path.name}.{threading.get_native_id()}{PARTIAL}")
     try:
         path.parent.mkdir(exist_ok=True)

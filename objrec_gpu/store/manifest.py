@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field
+from copy import copy
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from objrec_gpu.core.errors import DamagedIndexError, UsageError
 from objrec_gpu.store.files import write_atomically
@@ -29,6 +30,15 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class Block:
+    """A sieve's shard. It numbers the images of its members, which are shards of features, one after another."""
+
+    shard: str
+    members: list[str]  # one that no segment has any more still keeps its numbers
+    rows: list[int]
+
+
+@dataclass(frozen=True)
 class StoredMethod:
     settings: dict[str, Any]  # by dotted key: those that stand in for the defaults on this index
     feature_sets: list[str]
@@ -41,6 +51,7 @@ class Manifest:
     feature_sets: dict[str, dict[str, Any]] = field(default_factory=dict)  # each one's settings
     folders: dict[str, str] = field(default_factory=dict)  # that were indexed, with their rule for labels
     segments: list[Segment] = field(default_factory=list)
+    sieves: dict[str, list[Block]] = field(default_factory=dict)  # by FEATURE_SET--NAME
     removed: str | None = None  # the shard of paths that stay out
     lost: int = 0  # images whose catalogue was damaged, until a repair has looked for them
 
@@ -51,12 +62,18 @@ class Manifest:
     @property
     def shards(self) -> set[str]:
         names = {name for segment in self.segments for name in (segment.catalogue, *segment.features.values())}
+        names |= {block.shard for blocks in self.sieves.values() for block in blocks}
         return names | {self.removed} if self.removed else names
 
     @property
     def complete_methods(self) -> list[str]:
         """Those whose features every image has."""
         return [name for name, method in self.methods.items() if not self.images_without(method.feature_sets)]
+
+    def copy(self) -> Self:
+        """One whose lists and dictionaries may be changed. What they hold is shared, and is replaced instead."""
+        parts: dict[str, Any] = {name: copy(part) for name, part in vars(self).items()}
+        return type(self)(**parts)
 
     def images_without(self, feature_sets: Collection[str]) -> int:
         return sum(segment.images for segment in self.segments if not segment.features.keys() >= set(feature_sets))
@@ -96,7 +113,7 @@ def on_one_version(index: Path, read: Callable[[Manifest], Output]) -> Output:
 
 
 def write_manifest(index: Path, manifest: Manifest) -> None:
-    write_atomically(index / MANIFEST, json.dumps({_VERSION_KEY: FORMAT, **asdict(manifest)}, indent=1).encode())
+    write_atomically(index / MANIFEST, json.dumps({_VERSION_KEY: FORMAT, **vars(manifest)}, default=vars).encode())
 
 
 @lru_cache(maxsize=4)
@@ -109,6 +126,7 @@ def _parse(index: Path, content: bytes) -> Manifest | None:
         if version <= FORMAT:
             fields["methods"] = {name: StoredMethod(**method) for name, method in fields["methods"].items()}
             fields["segments"] = [Segment(**segment) for segment in fields["segments"]]
+            fields["sieves"] = {key: [Block(**one) for one in blocks] for key, blocks in fields["sieves"].items()}
             return Manifest(**fields)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedIndexError(

@@ -1,18 +1,18 @@
 """Changing an index: new shards first, then the manifest that names them."""
 
-import copy
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.core.features import Features, Table, concatenate, take
+from objrec_gpu.core.features import Features, Table
 from objrec_gpu.store.catalogue import Catalogue, Entry, decode, encode
 from objrec_gpu.store.files import PARTIAL
 from objrec_gpu.store.lock import LOCK_FILES, writing
@@ -21,7 +21,18 @@ from objrec_gpu.store.shards import Shards
 
 log = logging.getLogger(__name__)
 
-Place = tuple[int, int]  # of an entry: segment and row. It holds until `Writer.compact`.
+_EDITED_AT_ONCE = 16  # segments whose edits wait in memory
+_FEW_FOLDERS = 32
+
+Place = tuple[int, int]  # of an entry: segment and row. It holds until the index is compacted.
+
+
+class Page(NamedTuple):
+    """Some living rows of one segment."""
+
+    segment: int
+    catalogue: Catalogue
+    paths: dict[int, str]  # by row
 
 
 class Writer:
@@ -31,32 +42,49 @@ class Writer:
         self.index, self.shards = index, Shards(index)
         self.home = os.path.realpath(index)
         self._committed = find_manifest(index)
-        self.manifest = copy.deepcopy(self._committed) or Manifest(default_method)
-        self._edits: dict[int, dict[int, Entry]] = defaultdict(dict)
+        self.manifest = self._committed.copy() if self._committed else Manifest(default_method)
+        self._edits: dict[int, dict[int, Entry | None]] = defaultdict(dict)  # None for a tombstone
 
-    def entries(self, segment: int) -> list[Entry]:
-        """All rows of a segment, tombstones included, as they will be after the next commit."""
-        entries = Catalogue(self.shards.read(self.manifest.segments[segment].catalogue)).entries()
-        for row, entry in self._edits.get(segment, {}).items():
-            entries[row] = entry
-        return entries
+    def catalogue(self, segment: int) -> Catalogue:
+        """As it will be after the next commit."""
+        catalogue = Catalogue(self.shards.read(self.manifest.segments[segment].catalogue))
+        if edits := self._edits.get(segment):
+            entries = enumerate(catalogue.entries())
+            return Catalogue.of([edits.get(row, entry) or entry._replace(alive=False) for row, entry in entries])
+        return catalogue
 
-    def living(self) -> Iterator[tuple[Place, Entry]]:
-        for segment in range(len(self.manifest.segments)):
-            yield from (((segment, row), entry) for row, entry in enumerate(self.entries(segment)) if entry.alive)
+    def pages(self, files: Collection[str], folders: Collection[str]) -> Iterator[Page]:
+        """The images that are among the files or under the folders, and perhaps others."""
+        starts = tuple(folders) if len(folders) <= _FEW_FOLDERS else os.path.commonprefix(list(folders))  # noqa: RUF071
+        for segment in range(len(self.manifest.segments) if files or folders else 0):
+            catalogue = self.catalogue(segment)
+            paths, alive = catalogue.paths(self.home), catalogue.alive.tolist()
+            rows = [row for row, path in enumerate(paths) if path.startswith(starts) or path in files]
+            yield Page(segment, catalogue, {row: paths[row] for row in rows if alive[row]})
 
-    def edit(self, place: Place, entry: Entry) -> None:
+    def living(self, files: Collection[str], folders: Collection[str]) -> Iterator[tuple[Place, str, Entry]]:
+        """The same, one by one."""
+        for segment, catalogue, paths in self.pages(files, folders):
+            entries = catalogue.entries(np.array(list(paths), int))
+            yield from (
+                ((segment, row), path, entry) for (row, path), entry in zip(paths.items(), entries, strict=True)
+            )
+
+    def edit(self, place: Place, entry: Entry | None) -> None:
+        if place[0] not in self._edits and len(self._edits) >= _EDITED_AT_ONCE:
+            self._write_edits()
         self._edits[place[0]][place[1]] = entry
 
-    def drop(self, place: Place, entry: Entry) -> None:
-        self.edit(place, entry._replace(alive=False))
+    def drop(self, place: Place) -> None:
+        self.edit(place, None)
 
     def append(self, entries: Sequence[Entry], feature_sets: Mapping[str, Features]) -> None:
         self.create()
-        self.manifest.segments.append(self._write_segment(entries, feature_sets))
+        self.manifest.segments.append(self.write_segment(entries, feature_sets.items()))
 
     def attach(self, segment: int, feature_sets: Mapping[str, Features]) -> None:
-        self.manifest.segments[segment].features.update(self._write_features(feature_sets))
+        old = self.manifest.segments[segment]
+        self.manifest.segments[segment] = replace(old, features=old.features | self._write(feature_sets.items()))
 
     @property
     def removed(self) -> dict[str, str]:
@@ -75,78 +103,58 @@ class Writer:
 
     def commit(self) -> None:
         self.create()
-        for number in self._edits:
-            entries = self.entries(number)
-            self.manifest.segments[number] = replace(
-                self.manifest.segments[number],
-                catalogue=self.shards.write("images", Catalogue.of(entries).tables),
-                images=sum(entry.alive for entry in entries),
-            )
-        self._edits.clear()
+        self._write_edits()
         if self.manifest != self._committed:
             write_manifest(self.index, self.manifest)
-            self._committed = copy.deepcopy(self.manifest)
+            self._committed = self.manifest.copy()
 
-    def forget_damaged(self) -> bool:
-        """Check every shard, and drop those that fail, so that they count as lacking. True if any did."""
-        damaged = {shard for shard in self.manifest.shards if not self.shards.is_sound(shard)}
+    def commit_and_sweep(self) -> None:
+        """Free the space of replaced shards at once, so that rewriting an index does not take twice its size."""
+        self.commit()
+        self.shards.delete_all_but(self.manifest.shards)
+
+    def forget(self, damaged: Collection[str]) -> None:
+        """Drop these shards, so that they count as lacking."""
+        manifest = self.manifest
         for shard in sorted(damaged):
-            outcome = "files that were removed may come back" if shard == self.manifest.removed else "rebuilding it"
+            outcome = "files that were removed may come back" if shard == manifest.removed else "rebuilding it"
             log.warning("%s is missing or damaged: %s.", self.index / SHARDS / shard, outcome)
         segments = [
             replace(segment, features={key: shard for key, shard in segment.features.items() if shard not in damaged})
-            for segment in self.manifest.segments
+            for segment in manifest.segments
             if segment.catalogue not in damaged
         ]
-        lost = self.manifest.lost + self.manifest.images - sum(segment.images for segment in segments)
-        removed = None if self.manifest.removed in damaged else self.manifest.removed
-        self.manifest = replace(self.manifest, segments=segments, removed=removed, lost=lost)
-        return bool(damaged)
+        self.manifest = replace(
+            manifest,
+            segments=segments,
+            sieves={key: [one for one in own if one.shard not in damaged] for key, own in manifest.sieves.items()},
+            removed=None if manifest.removed in damaged else manifest.removed,
+            lost=manifest.lost + manifest.images - sum(segment.images for segment in segments),
+        )
 
-    def compact(self, segment_rows: int) -> None:
-        """Commit, rewrite segments that are mostly tombstones, and join small ones.
-
-        A segment joins the one before it only if that is at most twice its size. Adding images one by one then
-        leaves a logarithmic number of segments, and copies each image a logarithmic number of times.
-        """
-        self.commit()
-        groups: list[list[Segment]] = []
-        for segment in (segment for segment in self.manifest.segments if segment.images):
-            groups.append([segment])
-            while len(groups) > 1 and groups[-2][0].features.keys() == segment.features.keys():
-                before, last = (sum(member.images for member in group) for group in groups[-2:])
-                if before > 2 * last or before + last > segment_rows:
-                    break
-                groups[-2:] = [groups[-2] + groups[-1]]
-        self.manifest.segments[:] = [
-            group[0] if len(group) == 1 and 2 * group[0].images > group[0].rows else self._join(group)
-            for group in groups
-        ]
-        self.commit()
-
-    def _join(self, segments: list[Segment]) -> Segment:
-        catalogues = [Catalogue(self.shards.read(segment.catalogue)) for segment in segments]
-        rows = [np.flatnonzero(catalogue.alive) for catalogue in catalogues]
-        entries = [entry for catalogue, kept in zip(catalogues, rows, strict=True) for entry in catalogue.entries(kept)]
-        feature_sets = {
-            key: concatenate([take(self.shards.read(one.features[key]), rows[i]) for i, one in enumerate(segments)])
-            for key in segments[0].features
-        }
-        return self._write_segment(entries, feature_sets)
-
-    def _write_segment(self, entries: Sequence[Entry], feature_sets: Mapping[str, Features]) -> Segment:
+    def write_segment(self, entries: Sequence[Entry], feature_sets: Iterable[tuple[str, Features]]) -> Segment:
         catalogue = self.shards.write("images", Catalogue.of(entries).tables)
-        return Segment(catalogue, self._write_features(feature_sets), len(entries), len(entries))
-
-    def _write_features(self, feature_sets: Mapping[str, Features]) -> dict[str, str]:
-        return {key: self.shards.write(key, features) for key, features in feature_sets.items()}
+        return Segment(catalogue, self._write(feature_sets), len(entries), len(entries))
 
     def create(self) -> None:
         """Commit an empty index before the first shard, so that a folder of ours always has a manifest."""
         if self._committed is None:
-            self._committed = replace(copy.deepcopy(self.manifest), segments=[])
+            self._committed = replace(self.manifest.copy(), segments=[])
             write_manifest(self.index, self._committed)
         (self.index / SHARDS).mkdir(exist_ok=True)
+
+    def _write(self, feature_sets: Iterable[tuple[str, Features]]) -> dict[str, str]:
+        return {key: self.shards.write(key, features) for key, features in feature_sets}
+
+    def _write_edits(self) -> None:
+        for number in self._edits:
+            catalogue = self.catalogue(number)
+            self.manifest.segments[number] = replace(
+                self.manifest.segments[number],
+                catalogue=self.shards.write("images", catalogue.tables),
+                images=int(catalogue.alive.sum()),
+            )
+        self._edits.clear()
 
 
 def require_ours(index: Path) -> None:
@@ -172,7 +180,7 @@ def open_writer(index: Path, default_method: str, wait: bool) -> Iterator[Writer
             # From the disk, which is right whatever instant a failure came at.
             if manifest := find_manifest(index):
                 Shards(index).delete_all_but(manifest.shards)
-                for partial in index.rglob(f"*{PARTIAL}"):
+                for partial in [*index.glob(f"*{PARTIAL}"), *index.glob(f"*/*{PARTIAL}")]:
                     partial.unlink()
             else:
                 for name in LOCK_FILES:

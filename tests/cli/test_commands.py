@@ -150,3 +150,22 @@ def test_the_command_that_an_error_names_rebuilds_lost_shards(objrec, shop):
     assert code == 1
     assert objrec(*shlex.split(err.partition("Rebuild it with: objrec")[2])).code == 0
     assert shop.query(RICE) == before
+
+
+def test_check_names_a_damaged_shard_and_compact_frees_space(objrec, shop):
+    assert "Every shard is sound" in objrec("check", "shop").err
+    (shard,) = Path("shop/shards").glob("mns*")
+    shard.write_bytes(shard.read_bytes()[:-1])
+    assert "objrec check" in objrec("query", "shop", "photos/rice.png").err
+    repaired = objrec("check", "shop")
+    assert repaired.code == 0 and shard.name in repaired.err and "Replaced 1 damaged shard" in repaired.err
+    objrec("remove", "shop", "photos/rice.png")
+    before = shop.info()["feature_bytes"]
+    assert objrec("compact", "shop").code == 0 and shop.info()["feature_bytes"] < before
+
+
+def test_a_list_of_queries_gives_an_error_line_for_a_missing_file(objrec, shop):
+    Path("queries.txt").write_text("photos/rice.png\nphotos/gone.png\n")
+    records = objrec("query", "shop", "queries.txt", "format=jsonl").records
+    assert [(one["query"], one["match"]) for one in records] == [("photos/gone.png", False), ("photos/rice.png", True)]
+    assert "No such file" in records[0]["error"]

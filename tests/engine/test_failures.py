@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from objrec_gpu import DamagedIndexError, ObjrecError, UsageError
+from objrec_gpu.engine import upkeep
 from objrec_gpu.engine.indexing import Indexing
 from objrec_gpu.store.manifest import read_manifest
 from objrec_gpu.store.shards import Shards
@@ -108,13 +109,22 @@ def test_a_damaged_shard_is_named_and_rebuilt_alone(index_at, fill, paint, conte
     index, second = (index_at("shop", f"method={name}", shard_images=3, batch_size=3) for name in ("mns", "histogram"))
     index.add("a/00.png"), index.add(["a/01.png", "a/02.png"]), index.add("a"), second.add()
     before, shard = contents(index), _damage(index, kind, how)
-    if kind != "thumbnails":  # which are read in part, without their checksum
-        with pytest.raises(DamagedIndexError, match=f"{shard}.*objrec index"):
+    if kind != "thumbnails":  # which only a report reads
+        with pytest.raises(DamagedIndexError, match=f"{shard}.*objrec check"):
             (second if kind == "histogram" else index).query(paint(0))
     decoded.clear()
-    index.add(repair=True)
+    assert index.check() == [shard] and index.check() == []
     assert contents(index) == before
     assert set(decoded) == {"00.png", "01.png", "02.png"}
+
+
+@pytest.mark.parametrize(("how", "is_noticed"), [(Path.unlink, True), (_flip_a_bit, False)])
+def test_a_sync_does_not_read_a_large_index_but_notices_what_is_missing(index, fill, monkeypatch, how, is_noticed):
+    index.add(fill("a", range(3)))
+    monkeypatch.setattr(upkeep, "_QUICK_BYTES", 0)
+    shard = _damage(index, "mns", how)
+    assert index.add("a", repair=True).completed == 3 * is_noticed
+    assert index.check() == ([] if is_noticed else [shard])
 
 
 def test_rebuilding_a_catalogue_prunes_relabels_and_brings_back_nothing(index_at, fill, labels):

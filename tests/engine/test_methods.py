@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 
 import hydra
@@ -131,6 +132,22 @@ def test_running_out_of_memory_halves_the_batch_for_the_rest_of_the_run(index, i
     small.add("a"), index.add("a")
     assert sizes == [8, 4, 2, 2, 2, 2, 2, 1]
     assert contents(small) == contents(index)
+
+
+@pytest.mark.parametrize("room", [2, 0])
+def test_a_search_that_runs_out_of_memory_goes_on_with_fewer_queries(index_at, fill, monkeypatch, room):
+    index = index_at("shop", workers=1)
+    index.add(fill("a", range(7)))
+    expected, search = list(index.query_many("a")), index.searcher.search
+
+    def limited(queries, *rest):
+        if len(queries) > room:
+            raise torch.OutOfMemoryError
+        return search(queries, *rest)
+
+    monkeypatch.setattr(index.searcher, "search", limited)
+    with nullcontext() if room else pytest.raises(ObjrecError, match="device=cpu"):
+        assert list(index.query_many("a")) == expected
 
 
 def test_no_memory_for_one_image_suggests_the_cpu(index, fill, monkeypatch):

@@ -1,4 +1,4 @@
-"""Any sequence of edits, syncs and removals leaves the index as a dictionary predicts."""
+"""Any sequence of edits, syncs, removals, compactions and repairs leaves the index as a dictionary predicts."""
 
 import itertools
 import os
@@ -17,7 +17,15 @@ def test_the_index_agrees_with_a_dictionary(index_at, save, paint, tmp_path):
         def __init__(self):
             super().__init__()
             self.root, self.seeds = Path(tempfile.mkdtemp(dir=tmp_path)).resolve(), itertools.count(1)
-            self.index = index_at(self.root / "index", shard_images=3, batch_size=2, workers=1)
+            self.index = index_at(
+                self.root / "index",
+                "method=histogram",
+                "method.bins.values=2",
+                shard_images=3,
+                batch_size=2,
+                workers=1,
+                sieve_from=3,
+            )
             self.disk, self.stored, self.removed = {}, {}, set()
             for name in ("a/stays.png", "b/stays.png", "a/0.png", "b/0.png"):
                 self.write(name)
@@ -56,10 +64,23 @@ def test_the_index_agrees_with_a_dictionary(index_at, save, paint, tmp_path):
                 self.removed.add(name)
                 self.check()
 
+        @stateful.rule()
+        def compact(self):
+            self.index.compact()
+            self.check()
+
+        @stateful.rule(number=st.integers(0, 9))
+        def lose_a_sieve(self, number):
+            if blocks := sorted((self.root / "index" / "shards").glob("*--*")):
+                blocks[number % len(blocks)].unlink()
+                assert len(self.index.check()) == 1
+                self.check()
+
         def check(self):
             assert len(self.index) == len(self.stored)
             results = self.index.query_many([*map(paint, self.stored.values())], top=1)
             best = [(result.hits[0].path, result.hits[0].score) for result in results]
-            assert best == [(str(self.root / name), pytest.approx(1)) for name in self.stored]
+            assert best == [(str(self.root / name), pytest.approx(1, abs=0.002)) for name in self.stored]
+            assert len(self.index.query(paint(0), top=99).hits) == len(self.stored)
 
-    stateful.run_state_machine_as_test(Machine, settings=settings(max_examples=5, stateful_step_count=14))
+    stateful.run_state_machine_as_test(Machine, settings=settings(max_examples=10, stateful_step_count=20))

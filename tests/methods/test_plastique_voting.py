@@ -7,11 +7,11 @@ from itertools import combinations, permutations, product
 import numpy as np
 import pytest
 
-from objrec_gpu.core.features import InvertedTable, Table, offsets_from
+from objrec_gpu.core.features import Table, offsets_from
 from objrec_gpu.methods.plastique.config import ShapeConfig
 from objrec_gpu.methods.plastique.graph import Graph
 from objrec_gpu.methods.plastique.keys import SIZE_SHIFT, detail_classes, subgraph_keys
-from objrec_gpu.methods.plastique.voting import Ballot
+from objrec_gpu.methods.plastique.voting import Ballot, Postings
 
 PUBLISHED = ShapeConfig(soft=False, weighted=False, min_value=0.0)
 CRITERIA = [list(chosen) for count in range(5) for chosen in combinations([1, 2, 3, 4], count)]
@@ -39,7 +39,7 @@ def votes(graphs, config, criteria):
     """Of each graph for each, through the inverted file."""
     keys, weights = zip(*(subgraph_keys([graph], config) for graph in graphs), strict=True)
     columns = {"key": np.concatenate(keys), "weight": np.concatenate(weights)}
-    postings = InvertedTable.of(Table(columns, offsets_from([len(own) for own in keys])))
+    postings = Postings.of(Table(columns, offsets_from([len(own) for own in keys])))
     own = list(zip(keys, weights, strict=True))
     totals = np.array([np.bincount(key >> SIZE_SHIFT, weight, 4) for key, weight in own], np.int32)
     return np.array([Ballot.of(*one, detail_classes(criteria)).similarities(postings, totals) for one in own])

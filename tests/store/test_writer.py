@@ -13,6 +13,7 @@ import pytest
 from objrec_gpu import DamagedIndexError, UsageError
 from objrec_gpu.core.features import Table, offsets_from
 from objrec_gpu.store.catalogue import Entry
+from objrec_gpu.store.compaction import compact
 from objrec_gpu.store.files import PARTIAL
 from objrec_gpu.store.manifest import FORMAT, read_manifest
 from objrec_gpu.store.skipped import SKIPPED, read_skipped, write_skipped
@@ -35,10 +36,14 @@ def _append(writer, numbers):
     writer.append([Entry("/photos", str(number), "", 0, 0, 0, 1, 1) for number in numbers], {"set": {"rows": table}})
 
 
+def _living(writer):
+    return ((place, entry) for place, _, entry in writer.living((), ["/"]))
+
+
 def _numbers(writer):
     """The living images, each checked against its rows."""
     numbers = []
-    for (segment, row), entry in writer.living():
+    for (segment, row), entry in _living(writer):
         numbers.append(number := int(entry.name))
         table = writer.shards.read(writer.manifest.segments[segment].features["set"])["rows"]
         assert table.of_image(row, "value").tolist() == [number] * (number % 3)
@@ -56,7 +61,7 @@ def test_what_is_not_committed_is_never_seen_and_leaves_no_file(index):
     before = _files(index)
     with _writer(index) as writer:
         _append(writer, [3])
-        writer.drop(*next(writer.living()))
+        writer.drop(next(_living(writer))[0])
         assert _numbers(writer) == [2, 3] and read_manifest(index).images == 2
     assert _files(index) == before
 
@@ -76,14 +81,16 @@ def test_entries_keep_any_name_and_the_extremes_of_their_numbers(index):
     ]
     with _writer(index) as writer:
         writer.append(entries, {})
-        assert writer.entries(0) == entries
+        catalogue = writer.catalogue(0)
+        assert catalogue.entries() == [catalogue.entry(0), catalogue.entry(1)] == entries
+        assert catalogue.paths("/home") == [entry.path("/home") for entry in entries]
 
 
 def test_adding_one_by_one_leaves_few_segments_and_none_too_large(index):
     with _writer(index) as writer:
         for number in range(40):
             _append(writer, [number])
-            writer.compact(16)
+            compact(writer, 16)
             sizes = [segment.rows for segment in writer.manifest.segments]
             assert max(sizes) <= 16 and len(sizes) <= number // 8 + math.log2(16)
         assert _numbers(writer) == list(range(40))
@@ -93,13 +100,36 @@ def test_adding_one_by_one_leaves_few_segments_and_none_too_large(index):
 def test_a_segment_is_rewritten_once_half_of_it_is_tombstones(index, dropped, rows):
     with _writer(index) as writer:
         _append(writer, list(range(6)))
-        for place, entry in list(writer.living())[:dropped]:
-            writer.drop(place, entry)
-        writer.compact(16)
+        for place, _ in list(_living(writer))[:dropped]:
+            writer.drop(place)
+        compact(writer, 16)
         assert _numbers(writer) == list(range(dropped, 6))
     manifest = read_manifest(index)
     assert [segment.rows for segment in manifest.segments] == rows
     assert set(os.listdir(index / "shards")) == manifest.shards
+
+
+def test_a_whole_compaction_leaves_no_tombstone_and_no_two_segments_that_fit_into_one(index):
+    with _writer(index) as writer:
+        for first, last in [(0, 9), (9, 12), (12, 13), (13, 29)]:
+            _append(writer, list(range(first, last)))
+        writer.drop((3, 0))
+        compact(writer, 16, wholly=True)
+        assert [(segment.rows, segment.images) for segment in writer.manifest.segments] == [(13, 13), (15, 15)]
+        assert _numbers(writer) == [number for number in range(29) if number != 13]
+
+
+def test_edits_to_many_segments_are_all_kept_and_seen_only_with_the_commit(index):
+    with _writer(index) as writer:
+        for number in range(0, 80, 2):
+            _append(writer, [number, number + 1])
+        writer.commit()
+        for place, entry in _living(writer):
+            if int(entry.name) % 2:
+                writer.drop(place)
+        assert read_manifest(index).images == 80
+        writer.commit()
+        assert _numbers(writer) == list(range(0, 80, 2)) and read_manifest(index).images == 40
 
 
 def test_a_crashs_leftovers_are_cleared_and_foreign_files_are_not(index):

@@ -63,6 +63,7 @@ class Query:
 
     graphs: Graphs
     image: int
+    nodes: Table  # its own, as stored
     matchings: "WeakKeyDictionary[Graphs, dict[int, Any]]" = field(default_factory=WeakKeyDictionary)
 
     @property

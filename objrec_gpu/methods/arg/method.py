@@ -15,9 +15,10 @@ from objrec_gpu.methods.arg.inspection import draw_regions, to_networkx
 from objrec_gpu.methods.arg.matching import label_regions
 from objrec_gpu.methods.arg.nodes import NodeExtractor
 from objrec_gpu.methods.arg.shortlist import by_promise
+from objrec_gpu.methods.arg.sieve import SIEVE
 from objrec_gpu.methods.arg.transform import fit_affine, place
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 
 if TYPE_CHECKING:
     import networkx
@@ -51,19 +52,22 @@ class Arg:
     def __init__(self, config: Config, runtime: Runtime) -> None:
         self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
         self.extractors = {"arg": NodeExtractor(config.graph, runtime)}
-        self.needs_colour = False
+        self.needs_colour, self.sieves = False, (SIEVE,)
 
     def prepare(self, features: FeatureSets) -> Graphs:
         return Graphs.of(features["arg"], self._config, self._runtime)
 
     def queries(self, features: FeatureSets) -> list[Query | str]:
-        graphs = self.prepare(features)
+        graphs, nodes = self.prepare(features), features["arg"]["nodes"]
         return [
-            Query(graphs, image)
+            Query(graphs, image, nodes.between(image, image + 1))
             if count >= _FEWEST_REGIONS
             else f"too few regions: it has {count}, and a graph needs {_FEWEST_REGIONS}"
             for image, count in enumerate(graphs.nodes.counts.tolist())
         ]
+
+    def leads(self, query: Query) -> list[Lead]:
+        return [Lead(SIEVE, SIEVE.probe(query.nodes))]
 
     def match_floor(self, query: Query) -> float:
         return self._calibration.even_score(query.chance)
@@ -120,7 +124,7 @@ class Arg:
         return Evidence(summary, matches, [stage])
 
     def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
-        return to_networkx(Query(self.prepare(features), 0), self._config)
+        return to_networkx(Query(self.prepare(features), 0, features["arg"]["nodes"]), self._config)
 
     def _tolerances(self, gallery: Graphs) -> Array:
         return np.asarray(self._config.tolerance * np.hypot(*(gallery.extents[:, 2:] - gallery.extents[:, :2]).T))

@@ -28,6 +28,14 @@ _MOST_COPIES = 200  # of one object in a scene
 _STILL_LOOKING = -3.0  # log odds of a copy, down to which there may be a better one among the weaker proposals
 
 
+class Tilt(NamedTuple):
+    """The query as if from another side."""
+
+    few: Probes
+    many: Probes
+    to_query: Array
+
+
 class Suspect(NamedTuple):
     view: View
     measures: dict[str, float]  # by the cues that see whole pictures
@@ -79,8 +87,8 @@ class Examination:
     def __init__(self, view: View, query: Probes, fusion: Fusion, images: int) -> None:
         self.asked, self._probes, self._fusion, self._images = Pixels(view), query, fusion, images
 
-    def run(self, suspects: Sequence[Suspect], config: Config, looks: Looks) -> list[Case]:
-        """Examine the first few suspects, or all."""
+    def run(self, suspects: Sequence[Suspect], config: Config, looks: Looks, tilts: list[Tilt]) -> list[Case]:
+        """Examine the first few suspects, or all. `tilts` is filled when it is first needed."""
         cases = self._walk(suspects, config, self._probes, None)
         if not config.second_look or not len(self._probes.scales):
             return cases
@@ -89,7 +97,7 @@ class Examination:
             pairs = zip_longest(cases, closer)
             cases = [max(filter(None, pair), key=lambda case: (case.copies, case.best.odds)) for pair in pairs]
         if max(case.best.odds for case in cases) < _SURE:
-            self._look_obliquely(cases, looks)
+            self._look_obliquely(cases, tilted(self.asked, looks, tilts))
         return cases
 
     def _walk(self, suspects: Sequence[Suspect], config: Config, query: Probes, look: Array | None) -> list[Case]:
@@ -133,14 +141,20 @@ class Examination:
             cues = {name: min(1.0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
         return Claim(sighting, measures, cues)
 
-    def _look_obliquely(self, cases: list[Case], looks: Looks) -> None:
-        views = looks.tilted(self.asked)
-        few, many = zip(*(probes(view.points, FEW_WORDS, MANY_WORDS) for view in views), strict=True)
+    def _look_obliquely(self, cases: list[Case], tilts: list[Tilt]) -> None:
         only = np.zeros(1, np.int64)
-        support = np.array([[votes(view, case.stored.view.points, only)[0] for view in few] for case in cases])
+        support = np.array([[votes(tilt.few, case.stored.view.points, only)[0] for tilt in tilts] for case in cases])
         for number in np.argsort(-support.max(1), kind="stable")[:_SECOND_LOOKS]:
-            case, best = cases[number], support[number].argmax()
-            if sighting := next(sightings(many[best], self.asked, case.stored, views[best].to_query), None):
+            case, tilt = cases[number], tilts[support[number].argmax()]
+            if sighting := next(sightings(tilt.many, self.asked, case.stored, tilt.to_query), None):
                 old, new = case.claims[0], self._claim(case, sighting)
                 if new.measures["support"] > old.measures["support"] and not new.odds < 0 <= old.odds:
                     case.claims[0] = new
+
+
+def tilted(asked: Pixels, looks: Looks, known: list[Tilt]) -> list[Tilt]:
+    if not known:
+        for look in looks.tilted(asked):
+            few, many = probes(look.points, FEW_WORDS, MANY_WORDS)
+            known.append(Tilt(few, many, look.to_query))
+    return known

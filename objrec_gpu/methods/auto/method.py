@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -12,20 +12,26 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features
 from objrec_gpu.core.results import Evidence, Instance
 from objrec_gpu.methods.auto.cues import Cues, Measures
-from objrec_gpu.methods.auto.examination import FEW_WORDS, MANY_WORDS, Case, Examination, Suspect
+from objrec_gpu.methods.auto.examination import FEW_WORDS, MANY_WORDS, Case, Examination, Suspect, Tilt, tilted
 from objrec_gpu.methods.auto.fusion import Fusion
 from objrec_gpu.methods.auto.rivals import settle
-from objrec_gpu.methods.contract import Extractor, FeatureSets, Finding, Method, Reranked, Verdict
+from objrec_gpu.methods.codebook import NEAR_CELLS
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Finding, Lead, Method, Reranked, Verdict
 from objrec_gpu.methods.keypoints.config import Config
 from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
 from objrec_gpu.methods.keypoints.geometry import votes
 from objrec_gpu.methods.keypoints.looks import Looks
 from objrec_gpu.methods.keypoints.matching import Probes, probes
+from objrec_gpu.methods.keypoints.photometry import Pixels
+from objrec_gpu.methods.keypoints.sieve import SIEVE, probe
 from objrec_gpu.methods.keypoints.sightings import in_full_size
 from objrec_gpu.methods.keypoints.stored import Packed, View
 
 _FEWEST_POINTS = 4
 _LOCATED = 1.5  # support. With less, a match rests on the other cues, and its alignment is a guess
+_CROWD, _CLEAR_LEAD = 63, 8.0  # a rank in the sieve; a factor over its score that chance reaches once in a hundred
+_FURTHER_SHARE = 1 / 16  # of the candidates, for each further view
+_EFFORT = 12_000_000  # cells for a point of such a view, times images: a smaller index is searched more deeply
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +47,7 @@ class Query:
     few: Probes
     many: Probes
     cues: dict[str, Any]
+    tilts: list[Tilt] = field(default_factory=list)
     chances: WeakKeyDictionary[Gallery, Array] = field(default_factory=WeakKeyDictionary)
 
 
@@ -51,7 +58,7 @@ class Cascade:
 
     def __init__(self, config: Config, cues: Mapping[str, Method[Any, Any]], runtime: Runtime) -> None:
         self._config, self._cues, self.fusion = config, Cues(cues), Fusion.shipped(cues)
-        self.rerank_depth = config.depth
+        self.rerank_depth, self.sieves = config.depth, [SIEVE, *self._cues.sieves]
         self.extractors: dict[str, Extractor] = {"keypoints": KeypointExtractor(config.points, runtime)}
         self.extractors |= {name: one for method in cues.values() for name, one in method.extractors.items()}
         self._looks = Looks(runtime)
@@ -73,6 +80,21 @@ class Cascade:
             return "the picture is blank or too small"
         few, many = probes(view.points, FEW_WORDS, MANY_WORDS)
         return Query(view, few, many, cues)
+
+    def leads(self, query: Query) -> list[Lead]:
+        return [Lead(SIEVE, probe(query.view.points)), *self._cues.leads(query.cues)]
+
+    def is_clear(self, scores: Array) -> bool:
+        return len(scores) > _CROWD and bool(scores[0] > _CLEAR_LEAD * scores[_CROWD])
+
+    def further_leads(self, query: Query, images: int) -> list[Lead]:
+        """An oblique object shares too little with the query as it is. It is scored by the view that found it."""
+        if not self._config.second_look or not len(query.few.scales):
+            return []
+        cells = int(np.clip(_EFFORT / images, NEAR_CELLS // 2, 2 * NEAR_CELLS))
+        views = [tilt.few for tilt in tilted(Pixels(query.view), self._looks, query.tilts)]
+        views += [query.few] if cells > NEAR_CELLS else []
+        return [Lead(SIEVE, probe(view.points, cells), _FURTHER_SHARE, replace(query, few=view)) for view in views]
 
     def match_floor(self, query: Query) -> float:
         return _score(0)
@@ -100,7 +122,9 @@ class Cascade:
         ]
 
     def examine(self, query: Query, suspects: Sequence[Suspect], images: int) -> list[Case]:
-        return Examination(query.view, query.many, self.fusion, images).run(suspects, self._config, self._looks)
+        return Examination(query.view, query.many, self.fusion, images).run(
+            suspects, self._config, self._looks, query.tilts
+        )
 
     def rerank(self, query: Query, scores: Array, traits: Sequence[Suspect], images: int) -> list[Reranked]:
         cases = self.examine(query, traits, images)

@@ -8,7 +8,7 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Evidence
 from objrec_gpu.methods.auto.config import SketchConfig
-from objrec_gpu.methods.contract import Extractor, FeatureSets, Reranked, Verdict
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Lead, Reranked, Verdict
 from objrec_gpu.methods.embedding.method import Embedding, Embeddings
 from objrec_gpu.methods.plastique import method as plastique
 from objrec_gpu.methods.plastique.diffusion import diffuse
@@ -31,6 +31,7 @@ class SketchFusion:
         )
         self.extractors: dict[str, Extractor] = {**self._shape.extractors, **self._embedding.extractors}
         self.rerank_depth, self._neighbours = self._shape.rerank_depth, config.plastique.neighbours
+        self.sieves = *self._shape.sieves, *self._embedding.sieves
 
     def prepare(self, features: FeatureSets) -> Gallery:
         return self._shape.prepare(features), self._embedding.prepare(features)
@@ -40,6 +41,9 @@ class SketchFusion:
             shape if isinstance(shape, str) else embedding if isinstance(embedding, str) else (shape, embedding)
             for shape, embedding in zip(self._shape.queries(features), self._embedding.queries(features), strict=True)
         ]
+
+    def leads(self, query: Query) -> list[Lead]:
+        return [*self._shape.leads(query[0]), *self._embedding.leads(query[1])]
 
     def match_floor(self, query: Query) -> float:
         return (1 - _SHARE) * self._shape.match_floor(query[0])

@@ -10,9 +10,10 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, take
 from objrec_gpu.core.results import Correspondence, Evidence, Instance
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.embedding.config import Config
 from objrec_gpu.methods.embedding.extractor import UNIT, EmbeddingExtractor
+from objrec_gpu.methods.embedding.sieve import EmbeddingSieve
 from objrec_gpu.methods.locate import locate, to_pixels
 
 _BEST = 24  # patches of each picture that count: the rest may be clutter
@@ -33,7 +34,7 @@ class Embeddings:
 
 
 class Embedding:
-    needs_colour = False
+    needs_colour, sieves = False, (EmbeddingSieve(),)
 
     def __init__(self, config: Config, runtime: Runtime) -> None:
         self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
@@ -53,6 +54,9 @@ class Embedding:
             else "the picture is blank"
             for image, contrast in enumerate(own["wholes"]["contrast"])
         ]
+
+    def leads(self, query: Embeddings) -> list[Lead]:
+        return [Lead(self.sieves[0], query.features)]
 
     def match_floor(self, query: Embeddings) -> float:
         return self._calibration.even_score()

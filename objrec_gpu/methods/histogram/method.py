@@ -9,9 +9,10 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Table
 from objrec_gpu.core.results import Correspondence, Evidence, Instance, Point, Polygon
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.histogram.bins import GRID, WHOLE, BinsExtractor
 from objrec_gpu.methods.histogram.config import Config
+from objrec_gpu.methods.histogram.sieve import HistogramSieve
 from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
 
 _CALIBRATION = Calibration(0.675, 0, 9.8)
@@ -28,7 +29,7 @@ class Histograms:
 class Histogram:
     """A score is the share of their pixels that two images have in common, by colour alone."""
 
-    needs_colour = True
+    needs_colour, sieves = True, (HistogramSieve(),)
 
     def __init__(self, config: Config, runtime: Runtime) -> None:
         self._runtime, self._bins = runtime, BinsExtractor(config.bins)
@@ -46,6 +47,9 @@ class Histogram:
             else "every pixel is black, white or transparent"
             for image, shares in enumerate(batch.table["shares"])
         ]
+
+    def leads(self, query: Histograms) -> list[Lead]:
+        return [Lead(self.sieves[0], {"histograms": query.table})]
 
     def match_floor(self, query: Histograms) -> float:
         return _CALIBRATION.even_score()

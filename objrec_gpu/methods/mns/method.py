@@ -10,11 +10,12 @@ from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Correspondence, Evidence, Instance
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
 from objrec_gpu.methods.mns.config import Config
 from objrec_gpu.methods.mns.invariants import INVARIANTS
 from objrec_gpu.methods.mns.salience import greyness, salience
+from objrec_gpu.methods.mns.sieve import SignatureSieve
 from objrec_gpu.methods.mns.signature import SignatureExtractor
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.links.reference import shared_links
@@ -57,6 +58,7 @@ class Mns:
         self._invariant = INVARIANTS[config.invariant]
         self.extractors = {"mns": SignatureExtractor(config.signature, runtime)}
         self._calibration = Calibration(*config.calibration or self._invariant.calibration)
+        self.sieves = (SignatureSieve(config, lambda features: self.prepare({"mns": features}).codes),)
         closeness = 1 - np.sqrt(np.arange(TOO_FAR + 1)) / REACH
         self._gains = runtime.tensor(np.rint(closeness**config.falloff * _FULL_GAIN).astype(np.int32))
 
@@ -87,6 +89,9 @@ class Mns:
             batch.only(image) if size else "every colour pair is clipped to black or white" if count else _NO_PAIRS
             for image, (size, count) in enumerate(zip(batch.sizes, counts, strict=True))
         ]
+
+    def leads(self, query: Signatures) -> list[Lead]:
+        return [Lead(self.sieves[0], query.codes)]
 
     def match_floor(self, query: Signatures) -> float:
         return self._calibration.even_score(query.chance)

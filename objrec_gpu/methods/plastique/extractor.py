@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.devices import Runtime
-from objrec_gpu.core.features import Array, Features, InvertedTable, Table, offsets_from, take
+from objrec_gpu.core.features import Array, Features, Table, offsets_from, take
 from objrec_gpu.images.picture import NOTHING, Picture
 from objrec_gpu.methods.plastique import rings
 from objrec_gpu.methods.plastique.config import ShapeConfig
@@ -38,8 +38,7 @@ class ShapeExtractor:
         for start in range(0, len(pictures), step):
             figures = find_figures(pictures[start : start + step], self._config.figure, self._runtime)
             images += map(self._rows, figures, contour_maps(figures, self._runtime))
-        tables = {name: _table([image[name] for image in images]) for name in images[0]}
-        return tables | {"postings": InvertedTable.of(tables["postings"])}
+        return {name: _table([image[name] for image in images]) for name in images[0]}
 
     def _rows(self, figure: Figure, maps: Array) -> Rows:
         outline, graph = self._graph(figure, figure.mask)

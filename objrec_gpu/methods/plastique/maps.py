@@ -60,17 +60,25 @@ def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
 
 def likeness(ones: Tensor, others: Tensor) -> Tensor:
     """The (A, B) correlations of two batches of maps, from 0 to 1."""
-    real, imaginary = ones.float().unbind(2)
-    # A mirror reverses the sectors, which conjugates the harmonics, and it reverses the directions.
-    real, imaginary = (
-        torch.cat([part, sign * part.flip(-1).roll(1, -1)]).flatten(2) for part, sign in ((real, 1), (imaginary, -1))
-    )
+    real, imaginary = (part.flatten(2) for part in _with_mirrors(ones))
     rows = torch.cat([torch.cat([real, imaginary], 2), torch.cat([imaginary, -real], 2)]).transpose(0, 1).contiguous()
     to_turns, found = _TO_TURNS.to(ones.device), []
     for part in others.split(_AT_ONCE[ones.device.type] // (1 + len(ones) // 16) + 1):
         products = rows @ part.float().flatten(2).permute(1, 2, 0)
         found.append((to_turns @ products.view(2 * _HARMONICS, -1)).view(2 * _SECTORS, len(ones), len(part)).amax(0))
     return torch.cat(found, 1).clamp(0, 1)
+
+
+def at_every_turn(maps: Tensor) -> Tensor:
+    """A batch of one, flat, at each turn and either way round. Their best product with a map is the `likeness`."""
+    turned = torch.complex(*_with_mirrors(maps.cpu()))[:, None] * torch.exp(-1j * _PHASES)[..., None, None]
+    return torch.stack([turned.real, turned.imag], 3).flatten(0, 1).flatten(1)
+
+
+def _with_mirrors(maps: Tensor) -> tuple[Tensor, Tensor]:
+    """The real and the imaginary parts. A mirror conjugates the harmonics, and it reverses the directions."""
+    real, imaginary = maps.float().unbind(2)
+    return torch.cat([real, real.flip(-1).roll(1, -1)]), torch.cat([imaginary, -imaginary.flip(-1).roll(1, -1)])
 
 
 def _layers(figure: Figure) -> Array:

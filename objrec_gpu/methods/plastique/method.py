@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
-from objrec_gpu.core.features import Array, Features, InvertedTable
+from objrec_gpu.core.features import Array, Features
 from objrec_gpu.core.results import Evidence, Instance, Preview, Stage
 from objrec_gpu.methods.confidence import Calibration
-from objrec_gpu.methods.contract import FeatureSets, Reranked, Verdict
+from objrec_gpu.methods.contract import FeatureSets, Lead, Reranked, Sieve, Verdict
 from objrec_gpu.methods.plastique.config import Config
 from objrec_gpu.methods.plastique.diffusion import diffuse
 from objrec_gpu.methods.plastique.extractor import ShapeExtractor
 from objrec_gpu.methods.plastique.keys import detail_classes
-from objrec_gpu.methods.plastique.maps import likeness
+from objrec_gpu.methods.plastique.maps import at_every_turn, likeness
+from objrec_gpu.methods.plastique.sieves import ContourSieve, VoteSieve
 from objrec_gpu.methods.plastique.stages import draw_stages
 from objrec_gpu.methods.plastique.stored import Shape
-from objrec_gpu.methods.plastique.voting import Ballot
+from objrec_gpu.methods.plastique.voting import Ballot, Postings
 
 if TYPE_CHECKING:
     import networkx
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Gallery:
     features: Features
-    postings: InvertedTable
+    postings: Postings
     maps: Tensor
 
 
@@ -51,31 +52,35 @@ class Plastique:
         self._config, self._runtime, self._calibration = config, runtime, Calibration(*config.calibration)
         self.extractors = {"plastique": ShapeExtractor(config.shape, runtime)}
         self.needs_colour, self.rerank_depth = False, config.neighbourhood
+        self.sieves: tuple[Sieve] = (ContourSieve() if config.contours >= 0.5 else VoteSieve(),)
 
     def prepare(self, features: FeatureSets) -> Gallery:
         tables = features["plastique"]
-        postings = cast(InvertedTable, tables["postings"])
-        return Gallery(tables, postings, self._runtime.tensor(tables["shapes"]["maps"]))
+        return Gallery(tables, Postings.of(tables["postings"]), self._runtime.tensor(tables["shapes"]["maps"]))
 
     def queries(self, features: FeatureSets) -> list[Query | str]:
-        batch, classes = self.prepare(features), detail_classes(self._config.criteria)
-        own = batch.postings.by_image()
+        tables, classes = features["plastique"], detail_classes(self._config.criteria)
+        own, maps = tables["postings"], self._runtime.tensor(tables["shapes"]["maps"])
         return [
             Query(
-                Shape(batch.features, image),
+                Shape(tables, image),
                 Ballot.of(own.of_image(image, "key"), own.of_image(image, "weight"), classes),
-                batch.maps[image : image + 1],
+                maps[image : image + 1],
             )
             if count
             else "no shape: it shows neither an object with an outline nor strokes"
             for image, count in enumerate(own.counts.tolist())
         ]
 
+    def leads(self, query: Query) -> list[Lead]:
+        (sieve,) = self.sieves
+        return [Lead(sieve, query.ballot if isinstance(sieve, VoteSieve) else at_every_turn(query.maps), 0.5)]
+
     def match_floor(self, query: Query) -> float:
         return self._calibration.even_score(query.chance)
 
     def candidates(self, query: Query, gallery: Gallery, images: Array) -> tuple[Array, Array]:
-        images = images[gallery.postings.counts[images] > 0]
+        images = images[gallery.features["postings"].counts[images] > 0]
         return images, self.score(query, gallery, images, 0) + 1e-5  # sums differ in their last bits with the batch
 
     def score(self, query: Query, gallery: Gallery, images: Array, floor: float) -> Array:

@@ -1,0 +1,2 @@
+# Threads on this machine, and on many cores also processes.
+name: local

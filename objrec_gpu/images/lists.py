@@ -1,0 +1,44 @@
+"""Text files with one path on each line."""
+
+import os
+from pathlib import Path
+
+import webencodings
+
+from objrec_gpu.core.errors import UsageError
+from objrec_gpu.images.archives import is_file
+
+_SUFFIXES = (".txt", ".lst")
+_TRIED = 100  # lines, to tell what they are relative to
+
+
+def is_path_list(path: str) -> bool:
+    return path.lower().endswith(_SUFFIXES) and os.path.isfile(path)
+
+
+def read_path_list(path: str) -> list[str]:
+    """Relative paths start at the list's folder, or else at the working directory. They need not exist."""
+    try:
+        text, _ = webencodings.decode(Path(path).read_bytes(), "utf-8", errors="surrogateescape")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: this is not UTF-8 text.") from error
+    lines = [line for line in map(_unquoted, text.replace("\r", "\n").replace("\0", "\n").split("\n")) if line]
+    if not lines:
+        raise UsageError(f"{path}: the list is empty. Write one path on each line.")
+    relative = [line for line in lines if not os.path.isabs(line)]
+    sample, folder = relative[:: len(relative) // _TRIED + 1], os.path.dirname(path)
+    beside, here = ([line for line in sample if _exists(os.path.join(start, line))] for start in (folder, ""))
+    for line in set(beside) & set(here):
+        if os.path.realpath(os.path.join(folder, line)) != os.path.realpath(line):
+            raise UsageError(f"{path}: {line} is both beside the list and in the working directory. Use full paths.")
+    return lines if len(here) > len(beside) else [os.path.join(folder, line) for line in lines]
+
+
+def _unquoted(line: str) -> str:
+    """Windows puts quotes around a path that is copied."""
+    line = line.strip()
+    return line[1:-1] if len(line) > 1 and line[0] == line[-1] == '"' else line
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(path) or is_file(path)
