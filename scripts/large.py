@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from benchmark import CORES, cost, scratch
@@ -18,6 +19,7 @@ from peers import FaissPeer
 from results_page import OBJREC, Table, run_tables
 
 from objrec_gpu import Index
+from objrec_gpu.core.features import Array
 from objrec_gpu.engine.sources import image_files
 from objrec_gpu.images.decode import full_size, load
 from objrec_gpu.methods.keypoints.sieve import SIEVE
@@ -86,7 +88,7 @@ def large_loss(options: Namespace) -> Table:
         largest = GENERATED[stored][-1]
         for found in [right, *([_right(index_of(options, stored, largest), method, queries)] * (largest == 10**6))]:
             row += [_percent([*found.values()]), _percent([exact[query] and not found[query] for query in queries])]
-        table.append((row + ["", ""])[: len(table[0])])
+        table.append([*row, "", ""][: len(table[0])])
     return table
 
 
@@ -99,11 +101,13 @@ def _seconds(work: Callable[[], object]) -> float:
 def _time_queries(small: str, path: str, method: str, *queries: str) -> None:
     """In a process of its own, for its memory. No query is asked twice, since its candidates would then be cached."""
     Index.open(small, method).query(queries[0])  # loads the code
-    opened: list[Index] = []
-    first = _seconds(lambda: (opened.append(Index.open(path, method)), opened[0].query(queries[0])))
-    times = [_seconds(lambda: opened[0].query(query)) for query in queries[1:]][-_TIMED:]  # noqa: B023
+    started = time.perf_counter()
+    index = Index.open(path, method)
+    index.query(queries[0])
+    first = time.perf_counter() - started
+    times = [_seconds(partial(index.query, query)) for query in queries[1:]][-_TIMED:]
     mirrored = [full_size(query)[:, ::-1].copy() for query in queries[-_TIMED :: _TIMED // 8]]
-    strangers = [_seconds(lambda: opened[0].query(pixels)) for pixels in mirrored]  # noqa: B023
+    strangers = [_seconds(partial(index.query, pixels)) for pixels in mirrored]
     print(json.dumps([first, np.median(times), np.mean(times), np.median(strangers)]), file=sys.stderr)
 
 
@@ -147,8 +151,12 @@ def large_upkeep(options: Namespace) -> Table:
             index.add(photos[0])
             folders = index.info()["folders"]
             _list_and_stat(folders)
-            works = [lambda: index.add(photos[1]), lambda: index.remove(photos[1]), lambda: index.add(folders)]  # noqa: B023
-            works += [lambda: _list_and_stat(folders), index.check]  # noqa: B023
+            works: list[Callable[[], object]] = [
+                partial(index.add, photos[1]),
+                partial(index.remove, photos[1]),
+                partial(index.add, folders),
+            ]
+            works += [partial(_list_and_stat, folders), partial(index.check)]
             table.append([f"{count:,}", *(f"{_seconds(work):.2f} s" for work in works)])
     return table
 
@@ -184,7 +192,7 @@ def large_faiss(options: Namespace) -> Table:
     folders = [Path(path).parent for path in Catalogue(shards.read(manifest.segments[0].catalogue)).paths("")]
     asked = [asking.extract([key], [load(query, asking.side)])[key]["points"] for query in queries]
     peer = FaissPeer([shards.read(member)["points"] for member in block.members])
-    contestants = {
+    contestants: dict[str, tuple[Callable[[Any], Array], int]] = {
         "objrec": (lambda points: SIEVE.scores(SIEVE.probe(points), arrays), shards.size(block.shard)),
         **{f"FAISS, {cells} cells": (partial(peer.scores, cells=cells), peer.size) for cells in (24, 96)},
     }

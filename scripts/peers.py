@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -133,7 +133,7 @@ class FaissPeer:
         ]
         self._owners, self._images = np.repeat(np.arange(len(kept)), [*map(len, kept)]), len(kept)
         descriptors = self._unit(points["code"][np.concatenate(kept)])
-        self._index = faiss.index_factory(descriptors.shape[1], "IMI2x9,PQ8np")
+        self._index: Any = faiss.index_factory(descriptors.shape[1], "IMI2x9,PQ8np")
         self._index.train(descriptors[:: len(descriptors) // 100_000])
         self._index.add(descriptors)
         self.size = len(faiss.serialize_index(self._index))
