@@ -52,7 +52,7 @@ def connect(config: ExecutorConfig) -> None:
         else:
             with on_loopback():
                 ray.init("local", include_dashboard=False, **quiet)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise ObjrecError(f"Ray at {address or 'this machine'} cannot be reached: {error}") from error
 
 

@@ -52,7 +52,12 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
                 continue
             if target.relabel or _stamp_or_none(path) != stamps[row]:
                 entry = catalogue.entry(row)
-                if (current := if_unchanged(entry, path)) is None:
+                current = if_unchanged(entry, path)
+                if current is None and is_gone(path):  # a list names it still
+                    vanished[folders.get(row) or target.root].append((segment, row))
+                    del waiting[path]
+                    continue
+                if current is None:
                     difference.outdated[path] = (segment, row), entry.label
                     continue
                 current = current._replace(label=target.label(path)) if target.relabel else current
@@ -63,7 +68,8 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
     difference.wanted = list(waiting)
 
     for folder, gone in vanished.items():
-        if prune or len(gone) <= _PRUNE_SHARE * totals[folder]:
+        total = totals[folder] or totals[None]
+        if prune or len(gone) <= _PRUNE_SHARE * total:
             difference.dropped += len(gone)
             for place in gone:
                 writer.drop(place)
@@ -72,7 +78,7 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
             log.warning(
                 "%d of the %d images under %s have vanished. They stay in the index, in case a drive is not "
                 "mounted. Pass prune=true to drop them.",
-                *(len(gone), totals[folder], folder),
+                *(len(gone), total, folder),
             )
     return difference
 

@@ -1,6 +1,8 @@
 """`Index`: the Python interface, which the command line uses too."""
 
+import logging
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
@@ -8,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.errors import DamagedIndexError, UsageError
 from objrec_gpu.core.results import Result
 from objrec_gpu.engine.compose import departures, load_settings
 from objrec_gpu.engine.info import describe
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from objrec_gpu.engine.indexing import Summary
     from objrec_gpu.engine.pipeline import Pipeline
     from objrec_gpu.engine.search import Searcher
+
+log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -111,7 +115,7 @@ class Index:
         """Read every shard, rebuild those that are damaged and no others, and return their names."""
         # Without the lock, so that a sound index may be read-only, and may be written meanwhile.
         damaged = damaged_shards(Shards(self.path), read_manifest(self.path), thorough=True, progress=progress)
-        if not damaged and not read_manifest(self.path).lost:
+        if not (damaged or (manifest := read_manifest(self.path)).lost or manifest.harmed):
             return []
         from objrec_gpu.engine.indexing import Indexing
 
@@ -120,6 +124,16 @@ class Index:
                 shard for shard in damaged if shard in writer.manifest.shards and not writer.shards.is_sound(shard)
             ]
             Indexing(writer, self.pipeline, self.settings, progress).run([], [], damaged)
+            if writer.manifest.lost:
+                command = shlex.join(["objrec", "index", str(self.path), "prune=true"])
+                raise DamagedIndexError(
+                    f"Restore the absent folder and check again, or give its images up with: {command}"
+                )
+            damaged_sets = {shard.partition(".")[0] for shard in damaged} & writer.manifest.feature_sets.keys()
+            for key in sorted(key for key in damaged_sets if writer.manifest.images_without([key])):
+                log.warning(
+                    "%s is no complete method's own, and was not rebuilt. A query that needs it says how to.", key
+                )
         return damaged
 
     def compact(self, progress: bool = False) -> None:

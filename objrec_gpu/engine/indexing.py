@@ -6,6 +6,7 @@ import shlex
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, compress, islice
@@ -72,10 +73,12 @@ class Indexing:
         writer, summary = self._writer, self._summary
         paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
         in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
-        # The other methods to make whole again at the end. Queries of this one need that for sketches.
-        whole = set(writer.manifest.complete_methods) - {self._pipeline.name}
-        kept_whole = sorted(whole if damaged else whole & {self._settings.method.sketch_method()})
         writer.forget(damaged or ())
+        # The other methods to make whole again at the end. Queries of this one need that for sketches.
+        kept_whole = {
+            name for name in writer.manifest.complete_methods if name == self._settings.method.sketch_method()
+        }
+        kept_whole |= set(writer.manifest.harmed if damaged is not None else ()) - {self._pipeline.name}
 
         named, listed = without_lists(paths)
         moves = follow_moves(writer, named)  # first, since a folder takes its rule for labels along
@@ -97,17 +100,20 @@ class Indexing:
         write_skipped(
             writer.index, skipped | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
         )
-        pipelines = [self._pipeline, *pipelines_of(kept_whole, writer.manifest, self._settings)]
+        pipelines = [self._pipeline, *pipelines_of(sorted(kept_whole), writer.manifest, self._settings)]
         for pipeline in pipelines:
             summary.completed += self._complete(pipeline)
         compact(writer, self._settings.shard_images)
         for pipeline in pipelines:
             cover(writer, pipeline, self._progress)
+        if damaged is not None and not writer.manifest.lost:
+            writer.manifest.harmed.clear()
+            writer.commit()
         return summary
 
     def _recover(self) -> None:
         """Look for the images of a lost catalogue wherever the index has images from."""
-        writer = self._writer
+        writer, before = self._writer, self._writer.manifest.images
         log.warning(
             "The catalogue of %d images is lost. Those in the index's folders and those that came from memory are "
             "indexed again, with labels by rule. Any other file must be named again.",
@@ -118,7 +124,13 @@ class Indexing:
         # Files alone: the caller named none of these folders, so nothing is pruned, and what was removed stays out.
         targets = Targets(files | {path: _own_picture(path, None) for path in kept_pictures(writer.home)})
         self._add(targets, compare(writer, targets, prune=False))
-        writer.manifest = replace(writer.manifest, lost=0)
+        absent = [] if self._settings.prune else [folder for folder in writer.manifest.folders if folder not in folders]
+        left = max(0, writer.manifest.lost - (writer.manifest.images - before))
+        if left:
+            log.warning(
+                "%d of those images were not found%s.", left, f", perhaps as {absent[0]} is absent" if absent else ""
+            )
+        writer.manifest = replace(writer.manifest, lost=left if absent else 0)
 
     def _keep(self, pictures: dict[int, tuple[Any, str | None]], targets: Targets) -> None:
         def keep(position: int) -> str | ImageError:
@@ -139,13 +151,14 @@ class Indexing:
         """Extract new and changed files. An old entry goes in the same commit in which its successor comes."""
         entries: list[Entry] = []
         batches: list[dict[str, Features]] = []
-        committed = time.monotonic()
+        committed, first_new = time.monotonic(), len(self._writer.manifest.segments)
 
         def commit() -> None:
             self._writer.append(entries, {key: concatenate([batch[key] for batch in batches]) for key in batches[0]})
-            self._writer.commit()
             entries.clear()
             batches.clear()
+            # Only this run's segments, since `difference` holds places in the others.
+            compact(self._writer, self._settings.shard_images, start=first_new)
             cover(self._writer, self._pipeline, self._progress, midway=True)
 
         with progress_bar(len(difference.wanted), "Indexing", self._progress) as bar:
@@ -154,6 +167,7 @@ class Indexing:
                 entries += [self._admit(entry, targets.files[entry.name], difference) for entry in batch.entries]
                 batches.append(batch.features)
                 for path, error in batch.failures.items():
+                    self._require_shared(path, error)
                     self._summary.skipped[path] = str(error)
                     if path in difference.outdated and not isinstance(error, UnreadableError):
                         self._writer.drop(difference.outdated[path][0])
@@ -165,6 +179,15 @@ class Indexing:
                     committed = time.monotonic()
             if entries:
                 commit()
+
+    def _require_shared(self, path: str, error: ImageError) -> None:
+        """A node that lacks the drive would otherwise leave an arbitrary part of the images out."""
+        if isinstance(error, UnreadableError) and self._settings.executor.name == "ray":
+            with suppress(ImageError):
+                read(path)
+                raise ObjrecError(
+                    f"{path} can be read here, but not by a Ray worker. Every node needs it at this path."
+                )
 
     def _admit(self, entry: Entry, target: Target, difference: Difference) -> Entry:
         """Give a decoded file its root and label, and retire the entry that it replaces."""

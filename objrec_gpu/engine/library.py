@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import cachetools
 import numpy as np
 
-from objrec_gpu.core.features import Array
+from objrec_gpu.core.features import Array, Arrays
 from objrec_gpu.core.results import Preview
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.thumbnails import THUMBNAILS
@@ -19,6 +19,7 @@ from objrec_gpu.store.manifest import Manifest, Segment
 from objrec_gpu.store.shards import Shards
 
 _UNPACKED = 3  # bytes in memory for each byte of a shard of features, roughly
+_VERIFIED_BYTES = 350 << 20  # of blocks, at the opening of a commit
 
 Spot = tuple[Segment, int]  # with a row
 
@@ -35,7 +36,7 @@ class Library:
         self.home, self.shards, self._pipeline = os.path.realpath(index), Shards(index), pipeline
         # An exhaustive search walks all segments in turn, so evicting the oldest would always evict the next one.
         self._cache = cachetools.RRCache[Any, _Cached](pipeline.settings.cache_mb << 20, getsizeof=lambda one: one.size)
-        self._loading = threading.Condition()
+        self._loading, self._blocks, self._verified = threading.Condition(), dict[str, Arrays](), 0
         cached = cachetools.cached(self._cache, lambda names: names, condition=self._loading)
         self._catalogue, self._gallery = cached(self._read_catalogue), cached(self._read_gallery)
 
@@ -52,6 +53,16 @@ class Library:
             [self.shards.gather((one.features[key], row) for one, row in spots) for key in self._pipeline.feature_sets]
         )
 
+    def block(self, shard: str) -> Arrays:
+        """Mapped. Blocks are verified as far as that is quick: all of them, up to about 100,000 images."""
+        with self._loading:
+            if shard not in self._blocks:
+                size = self.shards.size(shard)
+                is_quick = size + self._verified <= _VERIFIED_BYTES
+                self._blocks[shard] = self.shards.mapped(shard, verify=is_quick)
+                self._verified += size * is_quick
+            return self._blocks[shard]
+
     def preview(self, spot: Spot, entry: Entry) -> Preview | None:
         segment, row = spot
         if THUMBNAILS not in segment.features:  # damaged, and not rebuilt yet
@@ -66,6 +77,9 @@ class Library:
         with self._loading:
             for stale in set(self._cache) - wanted:
                 del self._cache[stale]
+            if manifest:
+                self._blocks = {shard: self._blocks[shard] for shard in self._blocks.keys() & manifest.shards}
+                self._verified = 0
 
     def _feature_shards(self, segment: Segment) -> tuple[str, ...]:
         return tuple(segment.features[key] for key in self._pipeline.feature_sets)

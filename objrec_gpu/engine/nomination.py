@@ -105,7 +105,7 @@ class Sieves:
                 own[:] = np.arange(*self._firsts[member : member + 2])
                 if segment.images < segment.rows:
                     own[~self._library.catalogue(segment).alive] = -1
-        return _OpenBlock(self._library.shards.mapped(block.shard), numbers)
+        return _OpenBlock(self._library.block(block.shard), numbers)
 
 
 def _quota(lead: Lead, count: int) -> int:

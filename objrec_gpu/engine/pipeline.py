@@ -46,7 +46,9 @@ def in_bounded_groups(items: Iterable[Item], picture_of: Callable[[Item], Pictur
 
 class Pipeline:
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
-        self.settings, runtime = settings, runtime or Runtime.choose(settings.device, settings.kernels)
+        # Ray's driver needs no GPU of its own, and its workers are given theirs.
+        device = "auto" if settings.executor.name == "ray" and settings.device == "cuda" else settings.device
+        self.settings, runtime = settings, runtime or Runtime.choose(device, settings.kernels)
         self.runtime = runtime
         if settings.executor.name == "ray":
             require_ray()

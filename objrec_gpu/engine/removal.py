@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from objrec_gpu.core.errors import UsageError
@@ -18,7 +19,8 @@ def remove(writer: Writer, paths: Sequence[str]) -> int:
     paths = [one for path in paths for one in (read_path_list(path) if is_path_list(path) else [path])]
     # Both spellings, since the index holds a linked subfolder under the name by which it was met.
     # An empty path has none: it would stand for the working directory.
-    spellings = {path: {canonical(path), os.path.abspath(path)} if path else set() for path in paths}
+    real = cache(os.path.realpath)
+    spellings = {path: {canonical(path, real), os.path.abspath(path)} if path else set() for path in paths}
     named, used = {spelling for both in spellings.values() for spelling in both}, set[str]()
 
     def named_by(path: str, within: str = "") -> str | None:

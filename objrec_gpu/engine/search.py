@@ -22,6 +22,7 @@ from objrec_gpu.store.manifest import Manifest, on_one_version, read_manifest
 log = logging.getLogger(__name__)
 
 _SMALL = 10_000  # images. A search that visits more spends its time in kernels, which threads share well
+_FEW = 4  # matches, that are expected at first
 _ROUNDS_FOR_LABELS = 3  # of nomination, since an index may have fewer labels than `top` asks for
 
 
@@ -83,8 +84,9 @@ class Searcher:
     def _sift(self, manifest: Manifest, sieves: Sieves, query: Any, wish: Wish, spread: Mapper) -> list[Hit]:
         """Nominate more for as long as the last nominees still add to the answer."""
         method, rounds = self.pipeline.method, 0
-        count = max(self.pipeline.settings.candidates, GROWTH * max(wish.size or 0, rerank_depth(method)))
-        while not rounds or count * GROWTH < sieves.images:
+        count = max(self.pipeline.settings.candidates, GROWTH * max(wish.size or _FEW, rerank_depth(method)))
+        # Single images are several times as slow to read as whole segments.
+        while count * GROWTH < sieves.images or (not rounds and count <= _SMALL):
             nomination, rounds = sieves.nominate(cast(Sifts, method), query, count, not wish.size, spread), rounds + 1
             scoring = self.scoring([*nomination.shelves, *sieves.loose], manifest)
             (hits,) = scoring.hits([query], scoring.best([query], wish, spread), wish.explain)

@@ -1,5 +1,6 @@
 """The images that a caller names: paths, or pictures in memory."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -8,6 +9,8 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.images.find import Listing, holds_images, list_images, require_existing
 from objrec_gpu.images.lists import is_path_list, read_path_list
 from objrec_gpu.store.manifest import looks_like_index
+
+log = logging.getLogger(__name__)
 
 
 def is_path(source: Any) -> bool:
@@ -32,10 +35,17 @@ def image_files(path: str) -> list[str]:
     """The file itself; the images under a folder or in a tar file, in path order; or those of a list, in its order."""
     require_existing(path)
     named = read_path_list(path) if is_path_list(path) else [path]
-    files = [file for one in named for file in (list_folder(one).files if holds_images(one) else [one])]
+    files = [file for one in named for file in (_readable_files(one) if holds_images(one) else [one])]
     if not files:
         raise UsageError(f"{path}: found no image in {'this folder' if os.path.isdir(path) else 'it'}.")
     return files
+
+
+def _readable_files(folder: str) -> list[str]:
+    listing = list_folder(folder)
+    for path, reason in listing.unreadable.items():
+        log.warning("%s is left out, wholly or in part: %s.", path, reason)
+    return listing.files
 
 
 def _is_output(names: Collection[str]) -> bool:

@@ -92,18 +92,20 @@ def is_file(path: str) -> bool:
 )
 def _contents(archive: str, size: int, modified_ns: int) -> Contents:
     """The size and the time keep a changed file from being answered out of the cache."""
-    images, others = {}, 0
+    images, others = dict[str, tuple[int, int]](), 0
     try:
         with tarfile.open(archive, "r:") as file:
             while member := file.next():
                 file.members.clear()  # type: ignore[attr-defined]
-                name = os.path.normpath(member.name.lstrip("/"))
-                is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in name.split(os.sep))
-                if member.isreg() and not member.issparse() and not is_hidden and is_named_like_picture(name):
-                    if member.offset_data + member.size <= size:
-                        images[name] = member.offset_data, member.size
-                else:
-                    others += not member.isdir() and not is_hidden
+                name, original = (os.path.normpath(text.lstrip("/")) for text in (member.name, member.linkname))
+                if member.isdir() or any(part.startswith(".") or part == "__MACOSX" for part in name.split(os.sep)):
+                    continue
+                if member.islnk() and original in images:
+                    images[name] = images[original]
+                elif not member.isreg() or member.issparse() or not is_named_like_picture(name):
+                    others += 1
+                elif member.offset_data + member.size <= size:
+                    images[name] = member.offset_data, member.size
             # tarfile takes a damaged or missing header for the end.
             file.fileobj.seek(file.offset)
             if file.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):

@@ -11,6 +11,7 @@ from objrec_gpu.images.formats import is_worth_trying
 
 # Made by file managers and servers, and full of previews. Names that start with a dot are left out too.
 _SYSTEM_FOLDERS = frozenset({"@eaDir", "@Recycle", "#recycle", "#snapshot", "$RECYCLE.BIN", "__MACOSX"})
+_COMPRESSED = "single images cannot be read out of a compressed tar file: decompress it to a .tar"
 
 
 @dataclass
@@ -24,7 +25,7 @@ def require_existing(path: str) -> None:
     if not os.path.exists(path) and not is_file(path):
         raise UsageError(f"{path}: no such file or folder.")
     if is_compressed_archive(path) and os.path.isfile(path):
-        raise UsageError(f"{path}: one image cannot be read out of a compressed tar file. Decompress it to a .tar.")
+        raise UsageError(f"{path}: {_COMPRESSED}.")
 
 
 def holds_images(path: str) -> bool:
@@ -75,6 +76,8 @@ def _sort_entry(entry: os.DirEntry[str], listing: Listing, waiting: deque[str]) 
             _list_archive(entry.path, listing)
         elif entry.is_file() and is_worth_trying(entry.path):
             listing.files.append(entry.path)
+        elif is_compressed_archive(entry.name):
+            listing.unreadable[entry.path] = _COMPRESSED
         else:
             listing.other_files += 1
     except OSError as error:

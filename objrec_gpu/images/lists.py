@@ -22,7 +22,7 @@ def read_path_list(path: str) -> list[str]:
         text, _ = webencodings.decode(Path(path).read_bytes(), "utf-8", errors="surrogateescape")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: this is not UTF-8 text.") from error
-    lines = [line for line in map(_unquoted, text.replace("\r", "\n").replace("\0", "\n").split("\n")) if line]
+    lines = [line for line in map(_path_in, text.replace("\r", "\n").replace("\0", "\n").split("\n")) if line]
     if not lines:
         raise UsageError(f"{path}: the list is empty. Write one path on each line.")
     relative = [line for line in lines if not os.path.isabs(line)]
@@ -34,10 +34,11 @@ def read_path_list(path: str) -> list[str]:
     return lines if len(here) > len(beside) else [os.path.join(folder, line) for line in lines]
 
 
-def _unquoted(line: str) -> str:
-    """Windows puts quotes around a path that is copied."""
+def _path_in(line: str) -> str:
+    """Nothing for a comment. Windows puts quotes around a path that is copied."""
     line = line.strip()
-    return line[1:-1] if len(line) > 1 and line[0] == line[-1] == '"' else line
+    line = line[1:-1] if len(line) > 1 and line[0] == line[-1] == '"' else line
+    return "" if line.startswith("# ") else os.path.expanduser(line) if line.startswith("~/") else line
 
 
 def _exists(path: str) -> bool:

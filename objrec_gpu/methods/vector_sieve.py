@@ -18,7 +18,7 @@ from objrec_gpu.methods.contract import BlockImages
 _SAMPLE = 4096  # images
 _HEAD = 32  # dimensions that every image is judged by
 _REFINED, _REFINED_SHARE = 256, 12  # images in a block, plus one in so many
-_UNIT = 127
+_UNIT, _ROUNDS, _ASKEW = 127, 4, 0.002
 _AT_ONCE = 1 << 17  # bytes; more would leave the cache as floats
 
 
@@ -43,8 +43,7 @@ class VectorSieve(ABC):
     def build(self, images: BlockImages) -> Arrays:
         sample = images.sample(_SAMPLE)
         learnt = self.learn(sample)
-        vectors = self.vectors(sample, learnt).double()
-        axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.flip(1)[:, : self.dimensions].float()
+        axes = _principal_axes(self.vectors(sample, learnt), self.dimensions)
 
         def encode(features: Features) -> list[Array]:
             # To unit length, or an unusual image, which loses most to the axes, would never be found.
@@ -63,6 +62,18 @@ class VectorSieve(ABC):
         best = best_of(scores, _REFINED + len(scores) // _REFINED_SHARE)
         scores[best] = 2 + _best_products(asked, block["wholes"].take(best, 0))
         return scores
+
+
+def _principal_axes(vectors: Tensor, count: int) -> Tensor:
+    """By subspace iteration (Halko et al., 2011), whose time grows only with the length of the vectors."""
+    random = torch.randn(vectors.shape[1], count + _HEAD, generator=torch.Generator().manual_seed(0))
+    span = random
+    for _ in range(_ROUNDS):
+        span = torch.linalg.qr(vectors.T @ (vectors @ span)).Q
+    projected = (vectors @ span).double()
+    axes: Tensor = span @ torch.linalg.eigh(projected.T @ projected).eigenvectors.flip(1)[:, :count].float()
+    # Askew, or a colour that the sample lacks would fall on no axis at all.
+    return axes + _ASKEW * random[:, : axes.shape[1]]
 
 
 def _best_products(asked: Tensor, codes: Array) -> Array:

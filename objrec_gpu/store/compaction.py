@@ -1,6 +1,7 @@
 """Joining small segments, and rewriting those that are full of tombstones."""
 
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -23,20 +24,27 @@ def runs_to_join(sizes: Sequence[int], limit: int, kinds: Sequence[object] = (),
             if before + last > limit or (before > 2 * last and not wholly):
                 break
             starts.pop()
-    return [*map(slice, starts, [*starts[1:], len(sizes)])]
+    return [*starmap(slice, pairwise([*starts, len(sizes)]))]
 
 
-def compact(writer: Writer, segment_rows: int, wholly: bool = False) -> None:
-    """Commit, and then rewrite where it pays: from half a segment of tombstones. With `wholly`, from one."""
+def compact(writer: Writer, segment_rows: int, wholly: bool = False, start: int = 0) -> None:
+    """Commit, and then rewrite where it pays: from half a segment of tombstones. With `wholly`, from one.
+
+    The segments before `start` keep their places.
+    """
     writer.commit()
     segments = writer.manifest.segments
-    segments[:] = [segment for segment in segments if segment.images]
-    sizes, kinds = [one.images for one in segments], [one.features.keys() for one in segments]
-    for run in reversed(runs_to_join(sizes, segment_rows, kinds, wholly)):
+    segments[start:] = [segment for segment in segments[start:] if segment.images]
+    sizes, kinds = [one.images for one in segments[start:]], [one.features.keys() for one in segments[start:]]
+    for own in reversed(runs_to_join(sizes, segment_rows, kinds, wholly)):
+        run = slice(start + own.start, start + own.stop)
         first, *others = segments[run]
         if others or (first.images < first.rows if wholly else 2 * first.images <= first.rows):
             segments[run] = [_join(writer, run)]
             writer.commit_and_sweep()
+    held = {shard for segment in segments for shard in segment.features.values()}
+    for key, blocks in writer.manifest.sieves.items():
+        writer.manifest.sieves[key] = [block for block in blocks if not held.isdisjoint(block.members)]
     writer.commit()
 
 

@@ -54,6 +54,7 @@ class Manifest:
     sieves: dict[str, list[Block]] = field(default_factory=dict)  # by FEATURE_SET--NAME
     removed: str | None = None  # the shard of paths that stay out
     lost: int = 0  # images whose catalogue was damaged, until a repair has looked for them
+    harmed: list[str] = field(default_factory=list)  # methods that a repair has yet to make whole again
 
     @property
     def images(self) -> int:

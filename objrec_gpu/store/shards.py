@@ -63,7 +63,7 @@ class Shards:
         }
 
     def gather(self, places: Iterable[tuple[str, int]]) -> Features:
-        """Read some images, each given by its shard and its number there, and nothing else."""
+        """Read one or more images, each given by its shard and its number there, and nothing else."""
         pieces: dict[str, dict[str, list[bytes]]] = defaultdict(lambda: defaultdict(list))
         counts: dict[str, list[int]] = defaultdict(list)
         for shard, own in groupby(places, itemgetter(0)):
@@ -90,10 +90,13 @@ class Shards:
                 for name, (_, columns) in tables.items()
             }
 
-    def mapped(self, shard: str) -> Arrays:
-        """Arrays that are read only where they are touched, and so without the checksum."""
+    def mapped(self, shard: str, verify: bool = False) -> Arrays:
+        """Arrays that are read only where they are touched, and so without the checksum unless `verify`."""
         with self._reading(shard):
-            return unpack(self._map(shard))
+            content = self._map(shard)
+            if verify and not _is_named_after(shard, hashlib.sha256(content).hexdigest()):
+                raise self._damaged(shard, _MISMATCH)
+            return unpack(content)
 
     def size(self, shard: str) -> int:
         """0 if it is missing: a writer may delete it at any moment."""
@@ -122,7 +125,13 @@ class Shards:
         """Where the checks start, and for each table where its offsets start and its columns lie."""
         with self._map(shard) as content:
             found = extents(content)
-        return found[_CHECKS].start, {name: (own.pop("offsets").start, own) for name, own in _by_table(found).items()}
+            tables = {name: (own.pop("offsets"), own) for name, own in _by_table(found).items()}
+            # Zeros, as a failed copy leaves them, would pass for images without rows, with a check of 0.
+            for offsets, columns in tables.values():
+                _, rows = _TWO_OFFSETS.unpack_from(content, offsets.start + 8 * (offsets.shape[0] - 2))
+                if any(column.shape[0] != rows for column in columns.values()):
+                    raise self._damaged(shard, _MISMATCH)
+        return found[_CHECKS].start, {name: (offsets.start, own) for name, (offsets, own) in tables.items()}
 
     @contextmanager
     def _reading(self, shard: str) -> Iterator[None]:

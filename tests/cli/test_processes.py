@@ -101,3 +101,11 @@ def test_parallel_jobs_take_turns_on_one_new_index_and_say_that_they_use_the_cpu
     assert "using the CPU" in finished.stderr
     assert sorted(json.loads(line)["added"] for line in finished.stdout.splitlines()) == [0, 3]
     assert sorted(Index.open("shop").info()["methods"]) == ["histogram", "mns"]
+
+
+def test_a_sweep_runs_through_submitit(shop):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    call = "query", "shop", "photos/rice.png", "-m", "top=1,2", "format=jsonl", "device=cpu"
+    finished = _run("", *call, "hydra/launcher=submitit_local")
+    assert finished.returncode == 0, finished.stderr
+    assert [len(json.loads(line)["hits"]) for line in finished.stdout.splitlines()] == [1, 2]

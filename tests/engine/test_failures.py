@@ -127,6 +127,21 @@ def test_a_sync_does_not_read_a_large_index_but_notices_what_is_missing(index, f
     assert index.check() == ([] if is_noticed else [shard])
 
 
+@pytest.mark.parametrize("kind", ["images", "histogram"])
+def test_a_check_that_cannot_reach_the_files_fails_and_finishes_later(index_at, fill, contents, kind):
+    fill("a", range(6))
+    index, second = (index_at("shop", f"method={name}", shard_images=3, batch_size=3) for name in ("mns", "histogram"))
+    index.add("a"), second.add()
+    before, _ = contents(index), _damage(index, kind)
+    os.rename("a", "unmounted")
+    for _ in range(2):
+        with pytest.raises(ObjrecError, match="Restore"):
+            index.check()
+    os.rename("unmounted", "a")
+    index.check()
+    assert contents(index) == before
+
+
 def test_rebuilding_a_catalogue_prunes_relabels_and_brings_back_nothing(index_at, fill, labels):
     index = index_at("shop", shard_images=1)
     for seed, folder in enumerate(["lost", "removed", "vanished"]):

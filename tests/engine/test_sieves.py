@@ -63,7 +63,7 @@ def _best(index, queries, **options):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, objects, visited, method):
+def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, objects, visited, monkeypatch, method):
     few = {"auto": ["method.depth=2"], "plastique": ["method.neighbourhood=0"]}.get(method, [])
     settings = {"sieve_from": 10, "shard_images": 32, "candidates": 12, "top": 1}
     index = index_at("shop", f"method={method}", *few, **settings)
@@ -83,7 +83,7 @@ def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, ob
             expected = take(whole, rows)[name]
             assert all(np.array_equal(table[key], own) for key, own in expected.columns.items())
 
-    # Blocks are read without their checksum, so nothing in them may lead out of an array.
+    # The blocks of a large index are read without their checksum, so nothing in them may lead out of an array.
     for block in _blocks(index):
         arrays = {name: own.copy() for name, own in shards.mapped(block.shard).items()}
         path, random = index.path / "shards" / block.shard, np.random.default_rng(0)
@@ -93,6 +93,9 @@ def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, ob
                 start = content.rindex(own.tobytes())
                 content[start : start + own.nbytes] = random.bytes(own.nbytes)
         path.unlink(), path.write_bytes(content)
+    with pytest.raises(DamagedIndexError, match="checksum"):
+        _best(index_at("shop", f"method={method}", *few, **settings), queries[:1])
+    monkeypatch.setattr("objrec_gpu.engine.library._VERIFIED_BYTES", 0)
     assert len(_best(index_at("shop", f"method={method}", *few, **settings), queries[:1])) == 1
     assert len(index.check()) == len(_blocks(index)) and _best(index, queries) == found
 
@@ -160,10 +163,34 @@ def test_all_matches_are_returned_however_few_the_candidates(sifted, fill, save,
     for number in range(copies):
         save(Path(f"a/same/{number}.png"), 0)
     sifted().add("a")
-    found, expected = (_best(sifted(search=way), [paint(0)], top="matches") for way in ("auto", "exhaustive"))
+    found, expected = (
+        _best(sifted(search=way, candidates=1), [paint(0)], top="matches") for way in ("auto", "exhaustive")
+    )
     assert found == expected and len(found[0]) >= copies
     labels = [label for label, _ in _best(sifted(), [paint(0)], top=3, group="label")[0]]
     assert labels[0] == "same" and len(set(labels)) == 3
+
+
+def test_a_colour_that_the_sample_of_a_block_lacks_is_found(index_at, paint, monkeypatch):
+    monkeypatch.setattr("objrec_gpu.methods.vector_sieve._SAMPLE", 2)
+    index, plain = (
+        index_at("shop", "method=histogram", sieve_from=8, candidates=4),
+        np.full((9, 9, 3), (0, 0, 200), "u1"),
+    )
+    os.mkdir("a")
+    for seed in range(40):
+        Image.fromarray(plain if seed == 20 else paint(seed) * np.uint8([1, 1, 0])).save(f"a/{seed:02}.png")
+    index.add("a")
+    assert index.query(plain, top=1).hits[0].label == "20"
+
+
+def test_small_commits_are_joined_before_they_go_into_a_block(sifted, fill, monkeypatch):
+    built, build = [], HistogramSieve.build
+    monkeypatch.setattr(HistogramSieve, "build", lambda self, own: built.append(sum(own.rows)) or build(self, own))
+    monkeypatch.setattr("objrec_gpu.engine.indexing._COMMIT_SECONDS", -1)
+    index = sifted(batch_size=1)
+    index.add(fill("a", range(48)))
+    assert len(built) == 3 and built == [sum(block.rows) for block in _blocks(index)]
 
 
 def test_a_lost_sieve_is_named_and_built_from_the_shards_alone(sifted, fill, paint, decoded):

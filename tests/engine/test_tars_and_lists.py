@@ -115,8 +115,10 @@ def test_a_missing_file_in_a_list_is_skipped_until_it_comes_and_a_removed_one_st
     index.remove("data/a/00.png"), fill("data/a", [2])
     summary = index.add("data/list.txt")
     assert (summary.added, summary.unchanged, summary.kept_out, index.info()["skipped"]) == (1, 1, 1, 0)
-    Path("gone.txt").write_text("data/a/01.png\ndata/a/02.png")
-    assert index.remove("gone.txt") == 2
+    os.unlink("data/a/02.png")
+    assert index.add("data/list.txt").held == 1 and index.add("data/list.txt", prune=True).dropped == 1
+    Path("gone.txt").write_text("# no longer sold\ndata/a/01.png")
+    assert index.remove("gone.txt") == 1
 
 
 @pytest.mark.parametrize(

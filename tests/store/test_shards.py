@@ -48,7 +48,7 @@ def test_no_flipped_bit_and_no_cut_gives_a_wrong_image(tmp_path):
     path, noticed = tmp_path / "shards" / name, 0
     sound = path.read_bytes()
     flips = [sound[:at] + bytes([sound[at] ^ 1 << at % 8]) + sound[at + 1 :] for at in range(0, len(sound), 3)]
-    for content in [*flips, b"", sound[:5000], sound[: len(sound) // 2]]:
+    for content in [*flips, b"", sound[:4096].ljust(len(sound), b"\0"), sound[:5000], sound[: len(sound) // 2]]:
         path.write_bytes(content)
         try:
             assert _contents(Shards(tmp_path).gather((name, image) for image in range(3))) == _contents(features)
