@@ -36,12 +36,12 @@ def index_of(options: Namespace, method: str, distractors: int) -> Path:
     if not (record := path.with_suffix(".json")).exists():
         if distractors and not path.exists():
             snapshot(index_of(options, method, sizes[sizes.index(distractors) - 1]), path)
+        before = read_manifest(path).images if distractors else 0
         if distractors in FILES[method]:
             models = [options.data / name / "models" for name in SETS]
             sources = [*models, *distractor_folders(options.data, work_folder(), distractors)]
         else:
             sources = [_generate(index_of(options, method, FILES[method][-1]), path, distractors)]
-        before = read_manifest(path).images if distractors else 0
         spent = cost([*OBJREC, "index", path, *sources, f"method={method}", f"device={options.device}"])
         record.write_text(json.dumps(spent._asdict() | {"added": read_manifest(path).images - before}))
     return path

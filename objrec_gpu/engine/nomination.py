@@ -57,14 +57,16 @@ class Sieves:
 
     def nominate(self, method: Sifts, query: Any, count: int, is_for_all: bool, spread: Mapper) -> Nomination:
         """The best `count` images by each lead, times its share. Where the best is clear and enough, fewer."""
-        leads = method.leads(query)
-        found = self._sift(leads, count, spread)
+        leads, further = method.leads(query), list[Lead]()
+        doubts = method if isinstance(method, Doubts) else None
+        found = self._sift([doubts.glance(query)], count // _CLEAR + 1, spread) if doubts and not is_for_all else []
+        if doubts and found and doubts.is_clear(found[0][1]):
+            count = count // _CLEAR + 1
+            found += self._sift(leads[1:], count, spread)
+        else:
+            found = self._sift(leads, count, spread)
+            further = doubts.further_leads(query, self.images) if doubts and not doubts.is_clear(found[0][1]) else []
         is_all = all(len(images) < _quota(lead, count) for lead, (images, _) in zip(leads, found, strict=True))
-        further: list[Lead] = []
-        if isinstance(method, Doubts) and not method.is_clear(found[0][1]):
-            further = method.further_leads(query, self.images)
-        elif isinstance(method, Doubts) and not is_for_all:
-            found = [(images[: len(images) // _CLEAR + 1], scores) for images, scores in found]
         images = np.unique(np.concatenate([images for images, _ in found]))
         late = ~np.isin(images, np.concatenate([images[: len(images) // 2] for images, _ in found]))
         firsts = range(0, len(images), _SHELF)

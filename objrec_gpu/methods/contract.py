@@ -188,11 +188,13 @@ class Sifts(Protocol):
 class Doubts(Protocol):
     """A method that can tell from the scores of its first lead's nominees, best first, whether the answer is clear."""
 
-    def is_clear(self, scores: Array) -> bool:
-        """Then few nominees will do."""
+    def glance(self, query: Any) -> Lead:
+        """A cheaper first lead. If that is clear, a few nominees will do."""
+
+    def is_clear(self, scores: Array) -> bool: ...
 
     def further_leads(self, query: Any, images: int) -> list[Lead]:
-        """For when it is not, in an index of so many images."""
+        """For when even the first lead is not clear, in an index of so many images."""
 
 
 def sieves_of(method: Method[Any, Any]) -> Sequence[Sieve]:

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from objrec_gpu.core.features import Array, Arrays, Features, Table, best_of, offsets_from
 from objrec_gpu.methods.codebook import CELLS, NEAR_CELLS, Lookups, edition, shipped_codebook
 from objrec_gpu.methods.contract import BlockImages
-from objrec_gpu.ops.jit import compiled
+from objrec_gpu.ops.jit import compiled, prefetch
 
 # Of an image's points, the largest are kept: they survive blur and distance best. So a million images fit in 3 GB.
 _KEPT, _KEPT_SHARE = 340, 0.57
@@ -29,8 +30,10 @@ _FRAMES = np.outer(
 
 _ALIKE = np.float32(0.56)  # the estimated cosine from which a match counts
 _RARE = np.float32(1e-4)  # weight for each image, below which a point is not taken for any rarer
-_CHECKED, _CHECKED_SHARE, _MATCHES = 256, 32, 64  # images in a block, plus one in so many; matches of each
+_CHECKED, _CHECKED_SHARE = 256, 2048  # images in a block, plus one in so many for each cell of a point
+_MATCHES = 64  # of each
 _SLACK, _BLUR = np.float32(0.4), np.float32(0.8)  # of the distance between two matches; of a stored place, in steps
+_RUN = 64  # postings that are compared before any is filed
 _UNCHECKED = np.float32(0.1)  # what the votes count beside the agreement
 
 
@@ -47,6 +50,12 @@ class Probe(NamedTuple):
     places: Array  # (n,) complex64
     frames: Array  # (n,) complex64: size and angle
     angles: Array  # (n,) int64, in steps
+
+
+class _Matches(NamedTuple):
+    postings: Array
+    askers: Array  # the query's points
+    weights: Array
 
 
 @dataclass(frozen=True)
@@ -84,10 +93,14 @@ class PointSieve:
 
     def scores(self, probe: Probe, block: Arrays) -> Array:
         images = int(block["images"][0].clip(1, self.block_images))
-        postings, askers, weights, votes = _vote(probe, block["starts"], block["postings"], images)
+        points, cells = probe.lookups.cells.shape
+        # Filled only by a block of near copies. numpy gives such an array large pages, and numba does not.
+        room = (images + 2048) * max(64, points // 16)
+        matches = _Matches(np.empty(room, np.uint64), np.empty(room, np.int32), np.empty(room, np.float32))
+        count, votes = _vote(probe, block["starts"], block["postings"], images, matches)
         scores = np.where(votes > 0, _UNCHECKED * votes, np.float32(-np.inf))
-        chosen = best_of(votes, _CHECKED + images // _CHECKED_SHARE)
-        scores[chosen] += _agreements(probe, postings, askers, weights, chosen)
+        chosen = best_of(votes, _CHECKED + images * cells // _CHECKED_SHARE)
+        scores[chosen] += _agreements(probe, *(column[:count] for column in matches), chosen)
         return scores
 
     def _postings(self, features: Features) -> tuple[Array, Array, int]:
@@ -121,41 +134,41 @@ def _bits(posting: np.uint64, first: int, count: int) -> np.uint64:
 
 
 @compiled
-def _vote(probe: Probe, starts: Array, postings: Array, images: int) -> tuple[Array, Array, Array, Array]:
-    """Each point's best match in each image, as postings, points and weights. Then the votes of each image."""
-    cells, bases, tables = probe.lookups
-    room = (images + 1024) * max(64, len(cells) // 16)  # filled only by a block of near copies
-    found, askers, weights = np.empty(room, np.uint64), np.empty(room, np.int32), np.empty(room, np.float32)
-    firsts, lasts = np.empty(cells.shape, np.uint64), np.empty(cells.shape, np.uint64)
-    most = 0
-    for point in range(len(cells)):
-        total = 0
-        for near in range(cells.shape[1]):
-            last = min(starts[cells[point, near] + 1], np.uint32(len(postings)))
-            first = min(starts[cells[point, near]], last)
-            firsts[point, near], lasts[point, near], total = first, last, total + int(np.int64(last - first))
-        most = max(most, total)
-    alike, leads = np.empty(most + 1, np.uint64), np.empty(most + 1, np.float32)
+def _vote(probe: Probe, starts: Array, postings: Array, images: int, matches: _Matches) -> tuple[int, Array]:
+    """Fill in each point's best match in each image. Returns their number, and the votes of each image."""
+    (cells, bases, tables), (found, askers, weights) = probe.lookups, matches
+    spans = np.empty((*cells.shape, 2), np.uint64)
+    for point, near in np.ndindex(cells.shape):
+        end = min(starts[cells[point, near] + 1], np.uint32(len(postings)))
+        spans[point, near, 0], spans[point, near, 1] = min(starts[cells[point, near]], end), end
     latest, tallies, count = np.full(1 << 16, -1, np.int32), np.zeros((1 << 16, 8), np.float32), 0
+    leads, run = np.empty(_RUN, np.float32), np.uint64(_RUN)
     for point in range(len(cells)):
-        if count + images > room:
+        if count + (1 << 16) > len(found):
             break
-        table, passed, begun = tables[point], np.uint64(0), count
+        begun, table = count, tables[point]
         for near in range(cells.shape[1]):
-            base = bases[point, near] - _ALIKE
-            for row in range(firsts[point, near], lasts[point, near]):
-                posting = postings[row]
-                lead = base + table[0, _bits(posting, 16, 8)] + table[1, _bits(posting, 24, 8)]
-                lead += table[2, _bits(posting, 32, 8)]
-                alike[passed], leads[passed] = posting, lead
-                passed += np.uint64(lead > 0)  # a branch here would be mispredicted
-        for row in range(passed):
-            image = _bits(alike[row], 0, 16)
-            if latest[image] < begun and image < np.uint64(images):
-                latest[image], weights[count], askers[count] = count, 0, point
-                count += 1
-            if latest[image] >= begun and leads[row] > weights[latest[image]]:
-                found[latest[image]], weights[latest[image]] = alike[row], leads[row]
+            ahead = spans[min(point + 1, len(cells) - 1), near]
+            for row in range(ahead[0], min(ahead[1], ahead[0] + np.uint64(4 * _RUN)), np.uint64(8)):
+                prefetch(postings, row)
+            base, end = bases[point, near] - _ALIKE, spans[point, near, 1]
+            for first in range(spans[point, near, 0], end, run):
+                # As bits of one number: a branch would be mispredicted, and a list would make each load wait.
+                passed = np.uint64(0)
+                for row in range(min(run, end - first)):
+                    posting = postings[first + row]
+                    lead = base + table[0, _bits(posting, 16, 8)] + table[1, _bits(posting, 24, 8)]
+                    leads[row] = lead = lead + table[2, _bits(posting, 32, 8)]
+                    passed |= np.uint64(lead > 0) << row
+                while passed:
+                    row, passed = trailing_zeros(passed), passed & passed - np.uint64(1)
+                    posting = postings[first + row]
+                    image = _bits(posting, 0, 16)
+                    if latest[image] < begun:
+                        latest[image], found[count], weights[count], askers[count] = count, posting, leads[row], point
+                        count += 1
+                    elif leads[row] > weights[latest[image]]:
+                        found[latest[image]], weights[latest[image]] = posting, leads[row]
         # A point that matches in many images says little about any.
         rarity = np.float32(1 / np.sqrt(weights[begun:count].sum() / images + _RARE))
         for row in range(begun, count):
@@ -166,7 +179,7 @@ def _vote(probe: Probe, starts: Array, postings: Array, images: int) -> tuple[Ar
     for number in range(images):
         for rotation in range(8):
             votes[number] = max(votes[number], tallies[number, rotation] + tallies[number, (rotation + 1) & 7])
-    return found[:count], askers[:count], weights[:count], votes
+    return count, votes
 
 
 @compiled

@@ -17,7 +17,7 @@ from objrec_gpu.methods.contract import BlockImages
 
 _SAMPLE = 4096  # images
 _HEAD = 32  # dimensions that every image is judged by
-_REFINED, _REFINED_SHARE = 256, 12  # images in a block, plus one in so many
+_REFINED, _REFINED_SHARE = 1024, 40  # images in a block, plus one in so many
 _UNIT, _ROUNDS, _ASKEW = 127, 4, 0.002
 _AT_ONCE = 1 << 17  # bytes; more would leave the cache as floats
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,6 +19,21 @@ def compiled(function: Function) -> Function:
     fastmath may reorder sums: that changes no integer, and a float only in its last bits.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+
+
+@intrinsic
+def prefetch(_: Any, values: Any, place: Any) -> Any:
+    """In compiled code, start to load an element of a contiguous array into the cache. It may lie outside."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, word = context.make_array(values)(context, builder, arguments[0]).data, ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        for_reading, into_level_two, of_data = word(0), word(2), word(1)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, into_level_two, of_data])
+
+    return numba.void(values, place), generate
 
 
 class _CompilingNotice(event.Listener):  # type: ignore[misc]

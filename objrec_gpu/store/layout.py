@@ -15,7 +15,7 @@ import numpy as np
 
 from objrec_gpu.core.features import Array, Arrays
 
-_USER_BLOCK, _ALIGNMENT = 4096, 16
+USER_BLOCK, _ALIGNMENT = 4096, 16
 
 Content = memoryview | mmap.mmap
 
@@ -32,20 +32,20 @@ def pack(arrays: Mapping[str, Array]) -> memoryview:
     import h5py
 
     buffer, extents = io.BytesIO(), {}
-    with h5py.File(buffer, "w", userblock_size=_USER_BLOCK, alignment_interval=_ALIGNMENT) as file:
+    with h5py.File(buffer, "w", userblock_size=USER_BLOCK, alignment_interval=_ALIGNMENT) as file:
         for name, values in arrays.items():
             dataset = file.create_dataset(name, data=values, track_times=False)
             extents[name] = dataset.id.get_offset() if values.size else 0, values.dtype.str, values.shape
     content = buffer.getbuffer()
-    text = json.dumps(extents).encode().ljust(_USER_BLOCK - 4)
-    content[:_USER_BLOCK] = text + _check(text)
+    text = json.dumps(extents).encode().ljust(USER_BLOCK - 4)
+    content[:USER_BLOCK] = text + _check(text)
     return content
 
 
 def extents(content: Content) -> dict[str, Extent]:
     """Raises `ValueError` if the user block is damaged."""
-    text, found = bytes(content[: _USER_BLOCK - 4]), {}
-    if content[_USER_BLOCK - 4 : _USER_BLOCK] != _check(text):
+    text, found = bytes(content[: USER_BLOCK - 4]), {}
+    if content[USER_BLOCK - 4 : USER_BLOCK] != _check(text):
         raise ValueError("the user block fails its check")
     for name, (start, kind, shape) in json.loads(text).items():
         dtype = np.dtype(kind)

@@ -31,7 +31,7 @@ _FEWEST_POINTS = 4
 _LOCATED = 1.5  # support. With less, a match rests on the other cues, and its alignment is a guess
 _CROWD, _CLEAR_LEAD = 63, 8.0  # a rank in the sieve; a factor over its score that chance reaches once in a hundred
 _FURTHER_SHARE = 1 / 16  # of the candidates, for each further view
-_EFFORT = 12_000_000  # cells for a point of such a view, times images: a smaller index is searched more deeply
+_EFFORT = 6_000_000  # cells for a point of such a view, times images: a smaller index is searched more deeply
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +84,17 @@ class Cascade:
     def leads(self, query: Query) -> list[Lead]:
         return [Lead(SIEVE, probe(query.view.points)), *self._cues.leads(query.cues)]
 
+    def glance(self, query: Query) -> Lead:
+        return Lead(SIEVE, probe(query.view.points, NEAR_CELLS // 4))
+
     def is_clear(self, scores: Array) -> bool:
         return len(scores) > _CROWD and bool(scores[0] > _CLEAR_LEAD * scores[_CROWD])
 
     def further_leads(self, query: Query, images: int) -> list[Lead]:
         """An oblique object shares too little with the query as it is. It is scored by the view that found it."""
-        if not self._config.second_look or not len(query.few.scales):
+        cells = min(_EFFORT // images, 2 * NEAR_CELLS)
+        if not self._config.second_look or not len(query.few.scales) or cells < NEAR_CELLS // 2:
             return []
-        cells = int(np.clip(_EFFORT / images, NEAR_CELLS // 2, 2 * NEAR_CELLS))
         views = [tilt.few for tilt in tilted(Pixels(query.view), self._looks, query.tilts)]
         views += [query.few] if cells > NEAR_CELLS else []
         return [Lead(SIEVE, probe(view.points, cells), _FURTHER_SHARE, replace(query, few=view)) for view in views]

@@ -91,7 +91,7 @@ class Mns:
         ]
 
     def leads(self, query: Signatures) -> list[Lead]:
-        return [Lead(self.sieves[0], query.codes)]
+        return [Lead(self.sieves[0], query.codes, 0.5)]
 
     def match_floor(self, query: Signatures) -> float:
         return self._calibration.even_score(query.chance)
