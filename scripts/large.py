@@ -111,11 +111,19 @@ def _time_queries(small: str, path: str, method: str, *queries: str) -> None:
     print(json.dumps([first, np.median(times), np.mean(times), np.median(strangers)]), file=sys.stderr)
 
 
+def _read_sieves(path: Path) -> None:
+    """Into the system's cache, where a machine that serves queries has them."""
+    for blocks in read_manifest(path).sieves.values():
+        for block in blocks:
+            Shards(path).is_sound(block.shard)
+
+
 def large_search(options: Namespace) -> Table:
     table = [["method", "distractors", "open and first query", "warm, median", "mean", "mirrored", "peak memory"]]
     for method, (stored, sets) in _ASKED.items():
         queries = np.random.default_rng(0).permutation(_queries(options.data, sets))[: _TIMED * 3 // 2]
         for count in [*FILES[stored][1:], *GENERATED[stored]]:
+            _read_sieves(index_of(options, stored, count))
             paths = [index_of(options, stored, size) for size in (FILES[stored][1], count)]
             spent = cost([sys.executable, __file__, "--time", *paths, method, *queries])
             times = [f"{1000 * value:,.0f} ms" for value in json.loads(spent.messages.splitlines()[-1])]
@@ -174,13 +182,11 @@ def large_batch(options: Namespace) -> Table:
 def large_ray(options: Namespace) -> Table:
     """The whole command, the start of Ray and of its workers included."""
     table = [["files a second", "files", "local", f"Ray, {CORES} workers"]]
-    for method, count in (("auto", 10_000), ("mns", 100_000)):
-        folders, rates = distractor_folders(options.data, work_folder(), count), []
-        for executor in (["executor=local"], ["executor=ray", f"executor.workers={CORES}"]):
-            with scratch():
-                rates.append(count / cost([*OBJREC, "index", "index", *folders, f"method={method}", *executor]).seconds)
-        table.append([f"`{method}`", f"{count:,}", f"{rates[0]:.0f}", f"{rates[1]:.0f} ({rates[1] / rates[0]:.0%})"])
-    return table
+    folders, rates = distractor_folders(options.data, work_folder(), 10_000), []
+    for executor in (["executor=local"], ["executor=ray", f"executor.workers={CORES}"]):
+        with scratch():
+            rates.append(10_000 / cost([*OBJREC, "index", "index", *folders, *executor]).seconds)
+    return [*table, ["`auto`", "10,000", f"{rates[0]:.0f}", f"{rates[1]:.0f} ({rates[1] / rates[0]:.0%})"]]
 
 
 def large_faiss(options: Namespace) -> Table:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.methods.auto.fusion import TWO_TONE, Fusion
+from objrec_gpu.methods.auto.fusion import TWO_TONE, Fusion, crowding
 from objrec_gpu.methods.keypoints.config import Config
 from objrec_gpu.methods.keypoints.geometry import votes
 from objrec_gpu.methods.keypoints.looks import Looks
@@ -86,6 +86,7 @@ class Examination:
 
     def __init__(self, view: View, query: Probes, fusion: Fusion, images: int) -> None:
         self.asked, self._probes, self._fusion, self._images = Pixels(view), query, fusion, images
+        self._crowding = crowding(images)  # lowers all odds alike, and so is no reason to look for longer
 
     def run(self, suspects: Sequence[Suspect], config: Config, looks: Looks, tilts: list[Tilt]) -> list[Case]:
         """Examine the first few suspects, or all. `tilts` is filled when it is first needed."""
@@ -96,7 +97,7 @@ class Examination:
             closer = self._walk(suspects, config, probes(look.points, MANY_WORDS)[0], look.to_query)
             pairs = zip_longest(cases, closer)
             cases = [max(filter(None, pair), key=lambda case: (case.copies, case.best.odds)) for pair in pairs]
-        if max(case.best.odds for case in cases) < _SURE:
+        if max(case.best.odds for case in cases) + self._crowding < _SURE:
             self._look_obliquely(cases, tilted(self.asked, looks, tilts))
         return cases
 
@@ -110,7 +111,7 @@ class Examination:
             cases.append(case := Case(Pixels(suspect.view), suspect.measures))
             case.claims = list(self._claims(case, sightings(query, self.asked, case.stored, look)))
             case.stored.forget()
-            odds = case.best.odds
+            odds = case.best.odds + self._crowding
             best, matches, misses = max(best, odds), matches + (odds >= 0), 0 if odds >= 0 else misses + 1
         return cases
 

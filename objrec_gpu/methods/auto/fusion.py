@@ -82,8 +82,7 @@ class Fusion:
         """What each cue adds to the log odds. The more images there are, the less likely is each one beforehand."""
         terms = verdict_terms(measures)
         cues = {cue: float(odds) for cue, odds in log_odds(terms, self.dear).items()}
-        # Half of what Bayes' rule asks, since chance agreement thins out faster than the fitted curve says.
-        cues["prior"] -= math.log(max(1, images / _FITTED_SIZE)) / 2
+        cues["prior"] -= crowding(images)
         if measures["is_identical"]:
             return cues | {"identical": _IDENTICAL}
         # Pages, logos and tinted photos all have one palette, and look alike as wholes. That ranks, and proves little.
@@ -98,6 +97,11 @@ class Fusion:
             * np.interp(measures["in_any_order"], _LETTERS_ALIKE, (0, _SHARED_LETTERS))
         )
         return cues | ({TWO_TONE: -float(unproven)} if unproven else {})
+
+
+def crowding(images: int) -> float:
+    """Log odds. Half of what Bayes' rule asks, since chance agreement thins out faster than the fitted curve says."""
+    return math.log(max(1, images / _FITTED_SIZE)) / 2
 
 
 def name_of(cues: Collection[str]) -> str:
