@@ -12,7 +12,7 @@ from objrec_gpu.engine.settings import Settings
 from objrec_gpu.methods.contract import Sieve
 from objrec_gpu.store.compaction import runs_to_join
 from objrec_gpu.store.coverage import GONE, coverage, feature_set_of
-from objrec_gpu.store.manifest import Block, Manifest
+from objrec_gpu.store.manifest import Block, Manifest, Segment
 from objrec_gpu.store.shards import Shards
 from objrec_gpu.store.writer import Writer
 
@@ -28,7 +28,7 @@ Output = TypeVar("Output")
 
 
 class _Part(NamedTuple):
-    segments: list[int]
+    segments: list[Segment]
     block: Block | None = None
     is_due: bool = True  # to be built
 
@@ -42,8 +42,13 @@ def cover(writer: Writer, pipeline: "Pipeline", progress: bool, midway: bool = F
     """
     for key, sieve in pipeline.sieves.items():
         if key in writer.manifest.sieves or writer.manifest.images >= pipeline.settings.sieve_from:
-            parts = _parts(writer, key, sieve, pipeline.settings, midway, wholly)
-            _build_due(writer, key, sieve, parts, pipeline.workers, progress and not midway, midway, wholly)
+            blocks = _Blocks(writer, key, sieve, pipeline)
+            parts = blocks.parts(midway, wholly)
+            joins = not midway and (wholly or any(part.is_due for part in parts))
+            sizes = [blocks.bulk(part.segments) for part in parts] if joins else [1] * len(parts)
+            blocks.build(
+                parts, runs_to_join(sizes, sieve.block_images if joins else 1, wholly=wholly), progress and not midway
+            )
 
 
 def lags(manifest: Manifest, settings: Settings) -> bool:
@@ -55,57 +60,51 @@ def _too_many(manifest: Manifest, loose: list[int], settings: Settings) -> bool:
     return sum(manifest.segments[number].images for number in loose) >= min(_LOOSE, settings.sieve_from)
 
 
-def _parts(writer: Writer, key: str, sieve: Sieve, settings: Settings, midway: bool, wholly: bool) -> list[_Part]:
-    """The blocks that still serve, and then the loose segments in runs that fit into a block."""
-    manifest, parts = writer.manifest, []
-    members, loose = coverage(manifest, key)
-    for block, numbers in zip(manifest.sieves.get(key, []), members, strict=True):
-        if kept := [number for number in numbers if number != GONE]:
-            images = sum(manifest.segments[number].images for number in kept)
-            is_spent = len(kept) < len(numbers) if wholly else 2 * images <= sum(block.rows)
-            parts.append(_Part(kept, block, is_spent and not midway))
-    if wholly or _too_many(manifest, loose, settings):
-        runs = runs_to_join([_bulk(writer, key, [number]) for number in loose], sieve.block_images, wholly=True)
-        parts += [_Part(loose[run]) for run in (runs[:-1] if midway else runs)]
-    return parts
+@dataclass(frozen=True)
+class _Blocks:
+    """Of one sieve."""
 
+    writer: Writer
+    key: str
+    sieve: Sieve
+    pipeline: "Pipeline"
 
-def _build_due(
-    writer: Writer,
-    key: str,
-    sieve: Sieve,
-    parts: list[_Part],
-    workers: "Workers",
-    progress: bool,
-    midway: bool,
-    wholly: bool,
-) -> None:
-    if not midway and (wholly or any(part.is_due for part in parts)):
-        sizes = [_bulk(writer, key, part.segments) for part in parts]
-        runs = runs_to_join(sizes, sieve.block_images, wholly=wholly)
-    else:
-        runs = [slice(number, number + 1) for number in range(len(parts))]
-    due = [run for run in runs if len(parts[run]) > 1 or parts[run][0].is_due]
-    segments, blocks = writer.manifest.segments, [part.block for part in parts]
-    total = sum(segments[number].rows for run in due for part in parts[run] for number in part.segments)
-    with progress_bar(total, f"Sieve for {sieve.extractor}", progress and total > 8 * _LOOSE) as bar:
-        for run in due:
-            own = [segments[number] for part in parts[run] for number in part.segments]
-            members, rows = [one.features[feature_set_of(key)] for one in own], [one.rows for one in own]
-            shard = writer.shards.write_arrays(
-                key, sieve.build(_Images(writer.shards, members, rows, workers, bar.update))
-            )
-            blocks[run] = [Block(shard, members, rows), *[None] * (len(parts[run]) - 1)]
-            writer.manifest.sieves[key] = [*filter(None, blocks)]
-            writer.commit_and_sweep()
-    if key in writer.manifest.sieves:
-        writer.manifest.sieves[key] = [*filter(None, blocks)]
-        writer.commit()
+    def parts(self, midway: bool, wholly: bool) -> list[_Part]:
+        """The blocks that still serve, and then the loose segments in runs that fit into a block."""
+        manifest, parts = self.writer.manifest, []
+        members, loose = coverage(manifest, self.key)
+        for block, numbers in zip(manifest.sieves.get(self.key, []), members, strict=True):
+            if kept := [manifest.segments[number] for number in numbers if number != GONE]:
+                is_spent = (
+                    len(kept) < len(numbers) if wholly else 2 * sum(one.images for one in kept) <= sum(block.rows)
+                )
+                parts.append(_Part(kept, block, is_spent and not midway))
+        if wholly or _too_many(manifest, loose, self.pipeline.settings):
+            segments = [manifest.segments[number] for number in loose]
+            runs = runs_to_join([self.bulk([one]) for one in segments], self.sieve.block_images, wholly=True)
+            parts += [_Part(segments[run]) for run in (runs[:-1] if midway else runs)]
+        return parts
 
+    def bulk(self, segments: list[Segment]) -> int:
+        return sum(max(one.rows, self.writer.shards.size(self._member(one)) // _USUAL_BYTES) for one in segments)
 
-def _bulk(writer: Writer, key: str, numbers: list[int]) -> int:
-    segments = [writer.manifest.segments[number] for number in numbers]
-    return sum(max(one.rows, writer.shards.size(one.features[feature_set_of(key)]) // _USUAL_BYTES) for one in segments)
+    def build(self, parts: list[_Part], runs: list[slice], progress: bool) -> None:
+        """Make one block of each run of parts, unless it is one already. Each is committed as it is done."""
+        writer, blocks = self.writer, [part.block for part in parts]
+        due = [run for run in runs if len(parts[run]) > 1 or parts[run][0].is_due]
+        total = sum(one.rows for run in due for part in parts[run] for one in part.segments)
+        with progress_bar(total, f"Sieve for {self.sieve.extractor}", progress and total > 8 * _LOOSE) as bar:
+            for run in due:
+                segments = [one for part in parts[run] for one in part.segments]
+                members, rows = [*map(self._member, segments)], [one.rows for one in segments]
+                images = _Images(writer.shards, members, rows, self.pipeline.workers, bar.update)
+                shard = writer.shards.write_arrays(self.key, self.sieve.build(images))
+                blocks[run] = [Block(shard, members, rows), *[None] * (len(parts[run]) - 1)]
+                writer.manifest.sieves[self.key] = [*filter(None, blocks)]
+                writer.commit_and_sweep()
+
+    def _member(self, segment: Segment) -> str:
+        return segment.features[feature_set_of(self.key)]
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ class PointSieve:
         count, votes = _vote(probe, block["starts"], block["postings"], images, matches)
         scores = np.where(votes > 0, _UNCHECKED * votes, np.float32(-np.inf))
         chosen = best_of(votes, _CHECKED + images * cells // _CHECKED_SHARE)
-        scores[chosen] += _agreements(probe, *(column[:count] for column in matches), chosen)
+        scores[chosen] += _agreements(probe, _Matches(*(column[:count] for column in matches)), chosen)
         return scores
 
     def _postings(self, features: Features) -> tuple[Array, Array, int]:
@@ -183,7 +183,8 @@ def _vote(probe: Probe, starts: Array, postings: Array, images: int, matches: _M
 
 
 @compiled
-def _agreements(probe: Probe, postings: Array, askers: Array, weights: Array, chosen: Array) -> Array:
+def _agreements(probe: Probe, found: _Matches, chosen: Array) -> Array:
+    postings, askers, weights = found
     heads, links = np.full(1 << 16, -2, np.int32), np.empty(len(postings), np.int32)
     heads[chosen] = -1
     for row in range(len(postings)):

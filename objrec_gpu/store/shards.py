@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from io import FileIO
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
 
@@ -18,7 +18,7 @@ import numpy as np
 
 from objrec_gpu.core.errors import DamagedIndexError
 from objrec_gpu.core.features import Array, Arrays, Features, Table, offsets_from
-from objrec_gpu.store.directory import CHECKS, Directory, Span, by_table, checks_of, read_at
+from objrec_gpu.store.directory import CHECKS, Directory, by_table, checks_of, read_at
 from objrec_gpu.store.files import write_atomically
 from objrec_gpu.store.layout import Extent, pack, unpack
 from objrec_gpu.store.manifest import SHARDS
@@ -48,8 +48,8 @@ class Shards:
         return shard
 
     def read(self, shard: str) -> Features:
-        with self._reading(shard):
-            content = np.fromfile(self._folder + shard, np.uint8).data
+        with self._open(shard) as file:
+            content = np.fromfile(file, np.uint8).data
         if not _is_named_after(shard, hashlib.sha256(content).hexdigest()):
             raise self._damaged(shard, _MISMATCH)
         return {
@@ -59,22 +59,22 @@ class Shards:
 
     def gather(self, places: Iterable[tuple[str, int]]) -> Features:
         """Read one or more images, each given by its shard and its number there, and nothing else."""
-        plans = [
-            (shard, self._directory(shard), [image for _, image in own])
-            for shard, own in groupby(places, itemgetter(0))
-        ]
-        spans = [[directory.spans(image) for image in images] for _, directory, images in plans]
+        runs = [(shard, [image for _, image in own]) for shard, own in groupby(places, itemgetter(0))]
+        plans = [(shard, self._directory(shard), images) for shard, images in runs]
+        spans = [[*map(directory.spans, images)] for _, directory, images in plans]
+        if hasattr(os, "posix_fadvise"):  # a disk answers many requests at once far sooner than one after another
+            for (shard, _), own in zip(runs, spans, strict=True):
+                with self._open(shard) as file:
+                    for start, size in chain.from_iterable(own):
+                        os.posix_fadvise(file.fileno(), start, size or 1, os.POSIX_FADV_WILLNEED)
         pieces = []
-        # A disk answers many requests at once far sooner than one after another.
-        for step in (_announce, _fetch) if hasattr(os, "posix_fadvise") else (_fetch,):
-            for (shard, directory, images), own in zip(plans, spans, strict=True):
-                with self._reading(shard), open(self._folder + shard, "rb", buffering=0) as file:
-                    for image, ranges in zip(images, own, strict=True):
-                        if rows := step(file, ranges):
-                            if zlib.crc32(b"".join(rows)) != directory.checks[image]:
-                                raise self._damaged(shard, _MISMATCH)
-                            pieces.append(rows)
-        columns, features = iter(zip(*pieces, strict=True)), {}
+        for (shard, directory, images), own in zip(plans, spans, strict=True):
+            with self._open(shard) as file:
+                for image, image_spans in zip(images, own, strict=True):
+                    pieces.append([read_at(file, *span) for span in image_spans])
+                    if zlib.crc32(b"".join(pieces[-1])) != directory.checks[image]:
+                        raise self._damaged(shard, _MISMATCH)
+        columns, features = zip(*pieces, strict=True), {}
         for name, table in plans[0][1].tables.items():
             counts = [own.tables[name].rows(image) for _, own, images in plans for image in images]
             joined = {column: _joined(next(columns), extent) for column, extent in table.columns.items()}
@@ -83,7 +83,7 @@ class Shards:
 
     def mapped(self, shard: str, verify: bool = False) -> Arrays:
         """Arrays that are read only where they are touched, and so without the checksum unless `verify`."""
-        with self._reading(shard), open(self._folder + shard, "rb", buffering=0) as file:
+        with self._open(shard) as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             if verify and not _is_named_after(shard, hashlib.sha256(content).hexdigest()):
                 raise self._damaged(shard, _MISMATCH)
@@ -109,13 +109,14 @@ class Shards:
                 Path(self._folder, name).unlink(missing_ok=True)
 
     def _read_directory(self, shard: str) -> Directory:
-        with self._reading(shard), open(self._folder + shard, "rb", buffering=0) as file:
+        with self._open(shard) as file:
             return Directory.of(file)
 
     @contextmanager
-    def _reading(self, shard: str) -> Iterator[None]:
+    def _open(self, shard: str) -> Iterator[FileIO]:
         try:
-            yield
+            with FileIO(self._folder + shard) as file:
+                yield file
         except FileNotFoundError as error:
             raise self._damaged(shard, "is missing") from error
         except ValueError as error:
@@ -124,16 +125,6 @@ class Shards:
     def _damaged(self, shard: str, problem: str) -> DamagedIndexError:
         command = shlex.join(["objrec", "check", str(self._index)])
         return DamagedIndexError(f"{self._folder}{shard} {problem}. Rebuild it with: {command}")
-
-
-def _announce(file: FileIO, spans: list[Span]) -> list[bytes]:
-    for start, size in spans:
-        os.posix_fadvise(file.fileno(), start, size or 1, os.POSIX_FADV_WILLNEED)
-    return []
-
-
-def _fetch(file: FileIO, spans: list[Span]) -> list[bytes]:
-    return [read_at(file, *span) for span in spans]
 
 
 def _joined(pieces: Iterable[bytes], extent: Extent) -> Array:

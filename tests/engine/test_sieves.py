@@ -205,12 +205,12 @@ def test_a_lost_sieve_is_named_and_built_from_the_shards_alone(sifted, fill, pai
     assert sorted(_blocks(index), key=str) == sorted(before, key=str) and not decoded
 
 
-@pytest.mark.parametrize("reads_before", range(0, 42, 7))
+@pytest.mark.parametrize("reads_before", range(0, 25, 4))
 def test_a_query_overtaken_by_a_compaction_sees_one_whole_version(sifted, fill, paint, monkeypatch, reads_before):
     writer, paths = sifted(), fill("a", range(24))
     writer.add("a")
     writer.remove(paths[::4])
-    expected, reads, reading = _best(sifted(), [paint(1)], top=99), [], Shards._reading
+    expected, reads, reading = _best(sifted(), [paint(1)], top=99), [], Shards._open
 
     def overtaken(*arguments):
         reads.append(arguments)
@@ -218,7 +218,7 @@ def test_a_query_overtaken_by_a_compaction_sees_one_whole_version(sifted, fill, 
             writer.compact()
         return reading(*arguments)
 
-    monkeypatch.setattr(Shards, "_reading", overtaken)
+    monkeypatch.setattr(Shards, "_open", overtaken)
     assert _best(sifted(), [paint(1)], top=99) == expected and len(expected[0]) == 18
     assert all(segment.rows == segment.images for segment in read_manifest(writer.path).segments)
 
