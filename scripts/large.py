@@ -171,11 +171,11 @@ def large_upkeep(options: Namespace) -> Table:
 
 def large_batch(options: Namespace) -> Table:
     """With the quickest method, since it is the memory that is in question."""
-    table = [["queries", "time", "peak memory"]]
-    path, folders = index_of(options, "auto", 100_000), distractor_folders(options.data, work_folder(), 100_000)
+    table = [["queries", "peak memory"]]
+    path, folders = index_of(options, "auto", 10_000), distractor_folders(options.data, work_folder(), 100_000)
     for own in (folders[:1], folders):
         spent = cost([*OBJREC, "query", path, *own, "method=histogram", "top=1", "candidates=8", "format=jsonl"])
-        table.append([f"{10_000 * len(own):,}", f"{spent.seconds:.0f} s", f"{spent.megabytes:.0f} MB"])
+        table.append([f"{10_000 * len(own):,}", f"{spent.megabytes:.0f} MB"])
     return table
 
 

@@ -23,7 +23,7 @@ def stall(source, target, **options):
     if str(target).endswith("manifest.json"):
         commits.append(target)
         if len(commits) > 3:  # the first one is of the empty index
-            print("stalled", flush=True)
+            os.write(1, b"stalled\\n")
             while True:
                 time.sleep(0.01)
     replace(source, target, **options)
