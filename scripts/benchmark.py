@@ -153,7 +153,10 @@ def scale(options: Namespace) -> Table:
     ):
         with scratch():
             copies(photos, count, "photos")
-            first, again = (cost([*OBJREC, "index", "index", "photos", f"method={method}", device]) for _ in range(2))
+            first, again = (
+                cost([*OBJREC, "index", "index", "photos", f"method={method}", device, "sieve_from=1000000"])
+                for _ in range(2)
+            )
             index = Index.open("index", device=options.device)
             rate = best_rates({"": (len(strangers), partial(query_singly, index, strangers))}, rounds=2)[""]
             size = f"{index.info()['feature_bytes'] / count:,.0f} B"

@@ -60,7 +60,7 @@ def gpu_search(options: Namespace) -> Table:
     table = [["`shard_images`", "first query, which loads the index", "warm query"]]
     for shard_images in (2048, 32768):
         with scratch():
-            index = Index.create("index", "mns", device=options.device, top=10, cache_mb=16384)
+            index = Index.create("index", "mns", device=options.device, top=10, cache_mb=16384, search="exhaustive")
             _fill(index, photos, shard_images)
             started = time.perf_counter()
             index.query(strangers[0])
