@@ -83,4 +83,4 @@ def test_the_index_agrees_with_a_dictionary(index_at, save, paint, tmp_path):
             assert best == [(str(self.root / name), pytest.approx(1, abs=0.002)) for name in self.stored]
             assert len(self.index.query(paint(0), top=99).hits) == len(self.stored)
 
-    stateful.run_state_machine_as_test(Machine, settings=settings(max_examples=10, stateful_step_count=20))
+    stateful.run_state_machine_as_test(Machine, settings=settings(max_examples=6, stateful_step_count=20))

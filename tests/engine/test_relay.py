@@ -12,6 +12,7 @@ import pytest
 
 from objrec_gpu.engine import workers
 from objrec_gpu.engine.processes import Relay
+from objrec_gpu.images.archives import Located
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="other systems stay with threads")
 WHO = "__import__('os').getpid()"  # for `eval`, a job that any process can unpickle
@@ -98,7 +99,8 @@ def test_processes_store_and_find_what_threads_do(index_at, fill, contents, rela
 
     in_threads, sent = run("threads"), relayed()
     assert run("processes") == in_threads
-    assert [os.path.abspath("photos/99.png")] in sent and [("photos/99.png",) * 2] in sent
+    place = Located(os.path.abspath("photos/99.png"))
+    assert [place] in sent and [("photos/99.png", place)] in sent
     assert "failed" not in caplog.text
 
 
