@@ -1,6 +1,6 @@
 """Ragged data of a batch of images, as flat columns plus offsets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +13,12 @@ Arrays = dict[str, Array]
 
 def offsets_from(counts: ArrayLike) -> Array:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def places_in(offsets: Array, numbers: Array) -> Iterator[tuple[int, int]]:
+    """For each number, the part between two offsets that holds it, and its place there."""
+    parts = np.searchsorted(offsets, numbers, "right") - 1
+    return zip(parts.tolist(), (numbers - offsets[parts]).tolist(), strict=True)
 
 
 def best_of(scores: Array, count: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from objrec_gpu.core.features import Array, Arrays, best_of, offsets_from
+from objrec_gpu.core.features import Array, Arrays, best_of, offsets_from, places_in
 from objrec_gpu.engine.library import Library, Nominees, WholeSegment
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.methods.contract import Doubts, Lead, Sifts
@@ -57,11 +57,11 @@ class Sieves:
 
     def nominate(self, method: Sifts, query: Any, count: int, is_for_all: bool, spread: Mapper) -> Nomination:
         """The best `count` images by each lead, times its share. Where the best is clear and enough, fewer."""
-        leads, further = method.leads(query), list[Lead]()
+        leads, further, few = method.leads(query), list[Lead](), count // _CLEAR + 1
         doubts = method if isinstance(method, Doubts) else None
-        found = self._sift([doubts.glance(query)], count // _CLEAR + 1, spread) if doubts and not is_for_all else []
+        found = self._sift([doubts.glance(query)], few, spread) if doubts and not is_for_all else []
         if doubts and found and doubts.is_clear(found[0][1]):
-            count = count // _CLEAR + 1
+            count = few
             found += self._sift(leads[1:], count, spread)
         else:
             found = self._sift(leads, count, spread)
@@ -95,9 +95,8 @@ class Sieves:
         return found
 
     def _shelf(self, images: Array, is_kept: bool, query: Any = None) -> Nominees:
-        owners = np.searchsorted(self._firsts, images, "right") - 1
-        spots = zip([self._segments[i] for i in owners], (images - self._firsts[owners]).tolist(), strict=True)
-        return Nominees(self._library, list(spots), is_kept, query)
+        spots = [(self._segments[number], row) for number, row in places_in(self._firsts, images)]
+        return Nominees(self._library, spots, is_kept, query)
 
     def _open(self, block: Block, members: list[int], sifted: Collection[int]) -> _OpenBlock:
         numbers = np.full(sum(block.rows), -1, np.int32)

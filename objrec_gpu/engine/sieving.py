@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from objrec_gpu.core.features import Features, offsets_from
+from objrec_gpu.core.features import Features, offsets_from, places_in
 from objrec_gpu.engine.progress import progress_bar
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.methods.contract import Sieve
@@ -118,10 +118,7 @@ class _Images:
     def sample(self, count: int) -> Features:
         firsts = offsets_from(self.rows)
         images = np.linspace(0, firsts[-1] - 1, min(count, firsts[-1])).astype(int)
-        owners = np.searchsorted(firsts, images, "right") - 1
-        return self.shards.gather(
-            zip([self.members[i] for i in owners], (images - firsts[owners]).tolist(), strict=True)
-        )
+        return self.shards.gather((self.members[number], row) for number, row in places_in(firsts, images))
 
     def map(self, work: Callable[[Features], Output]) -> list[Output]:
         def in_batches(member: int) -> list[Output]:

@@ -51,7 +51,7 @@ class Catalogue:
         return np.asarray(self._table["root"] != INSIDE_INDEX.encode())
 
     def paths(self, index: str) -> list[str]:
-        """Of all rows. Ten times as quick as through `entries`."""
+        """Of all rows. Without the cost of making `entries`."""
         roots = np.where(self.outside_index, self._table["root"], encode([index]))
         separator = os.sep.encode()
         return decode(np.strings.rstrip(roots, separator) + separator + self._table["name"])
