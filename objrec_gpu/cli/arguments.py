@@ -12,10 +12,11 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import key_of
 
 _OVERRIDE = re.compile(r"(\+\+?|~)?(hydra/[\w/]+|[A-Za-z_][\w.]*)=.*", re.DOTALL)
-_PATH_SETTINGS = (
+_LITERAL_SETTINGS = (
     "report",
     "mask",
     "labels",
+    "token",
     "cache_dir",
     "dataset.path",
     "dataset.faces",
@@ -29,10 +30,10 @@ _ONLY_FOR = {
     "report": ("query", "demo"),
     "labels": ("index",),
     "prune": ("index",),
-    "top": ("query", "demo"),
-    "group": ("query", "demo"),
-    "search": ("query",),
-    "candidates": ("query",),
+    "top": ("query", "demo", "serve"),
+    "group": ("query", "demo", "serve"),
+    "search": ("query", "serve"),
+    "candidates": ("query", "serve"),
 }
 _SWEEPING = ("index", "query", "eval")
 
@@ -74,10 +75,10 @@ def _is_override(argument: str) -> bool:
 
 
 def _protect(override: str, sweep: bool) -> str:
-    """Quote a path, which Hydra would refuse or read as a number, a list, null or an interpolation."""
+    """Quote a path or a token, which Hydra would refuse or read as a number, a list, null or an interpolation."""
     key, _, value = override.partition("=")
     is_for_hydra = re.fullmatch(r"'.*'|\".*\"", value) or (key.startswith("hydra.") and "${" in value)
-    if key_of(override) not in _PATH_SETTINGS or is_for_hydra:
+    if key_of(override) not in _LITERAL_SETTINGS or is_for_hydra:
         return override
     values = value.split(",") if sweep and not os.path.lexists(value) else [value]
     return f"{key}={','.join(quoted(_expand_home(one)) for one in values)}"

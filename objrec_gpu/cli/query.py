@@ -10,7 +10,7 @@ from objrec_gpu.cli.arguments import parse
 from objrec_gpu.cli.jobs import Job, run_jobs
 from objrec_gpu.core.results import Result
 from objrec_gpu.engine.index import Index
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.progress import progress_of
 from objrec_gpu.engine.sources import image_files
 from objrec_gpu.images.archives import Located
 from objrec_gpu.images.find import path_order
@@ -51,11 +51,11 @@ def search(path: Path, queries: Sequence[str], job: Job) -> None:
 def _watched(results: Iterable[Result], total: int, show_bar: bool) -> Iterator[Result]:
     """Pass results on, and sum up on stderr what a reader of JSON or CSV could miss."""
     unusable, warned = 0, Counter[str]()
-    with progress_bar(total, "Querying", show_bar) as bar:
+    with progress_of(total, "Querying", show_bar) as advance:
         for result in results:
             unusable += result.error is not None
             warned.update(result.warnings)
-            bar.update()
+            advance(1)
             yield result
     for warning, count in warned.items():
         log.warning("Warning for %d of %d queries: %s.", count, total, warning)

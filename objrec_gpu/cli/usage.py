@@ -53,6 +53,18 @@ features that the method lacks. A list is a .txt file with one path on each line
   report=FILE.html      also write a page that shows each query beside its hits
 {_METHOD}""",
     ),
+    "serve": Command(
+        "serve INDEX",
+        "Query, sketch and browse in a web page, or through its HTTP API",
+        """\
+  port=8000             or 0 for any that is free
+  host=127.0.0.1        the address to listen on; any but loopback needs a token
+  token=SECRET          that every call of the API must carry; better set in OBJREC_TOKEN
+  names=[NAME]          further host names by which the server is reached
+  upload_mb=64          the limit for one request
+  method=NAME           the default for queries, with method.KEY=VALUE; otherwise the index's own
+  device=auto           or cpu, cuda, cuda:N""",
+    ),
     "remove": Command(
         "remove INDEX IMAGES...",
         "Take files or folders out of an index, until they are named themselves",

@@ -14,6 +14,10 @@ class UsageError(ObjrecError, ValueError):
 class LackingFeaturesError(UsageError):
     """The index does not have the features that the query needs. The message has the command that adds them."""
 
+    def __init__(self, message: str, method: str = "") -> None:
+        super().__init__(message)
+        self.method = method
+
 
 class ImageError(ObjrecError):
     """One image cannot be used. The message is the reason, without the path."""

@@ -41,12 +41,11 @@ class Preview:
 
 @dataclass(frozen=True)
 class Stage:
-    """A step of the method, such as the segmentation, drawn for both pictures."""
+    """One picture after a step of the method, such as the segmentation."""
 
     name: str
-    query: Preview
-    image: Preview
-    is_main: bool = True  # the one to show where there is room for no more
+    picture: Preview
+    is_main: bool = False  # worth showing beside every hit
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Evidence:
 
     summary: str
     correspondences: list[Correspondence]  # the strongest few, strongest first
-    stages: list[Stage] = field(default_factory=list)
+    aligned: tuple[Preview, Preview] | None = None  # the query and the stored image, as their pixels were compared
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ class Hit:
     evidence: Evidence | None = field(default=None, repr=False)  # with explain=True
     preview: Preview | None = field(default=None, repr=False)  # with explain=True
     cues: dict[str, float] = field(default_factory=dict)  # of a fusion: what each adds to the log odds
+    stages: list[Stage] = field(default_factory=list, repr=False)  # with explain=True
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -78,7 +78,7 @@ class Hit:
             "match": self.match,
             "confidence": _finite(self.confidence),
             "instances": [
-                {"in_query": _rounded(found.in_query), "in_image": _rounded(found.in_image)} for found in self.instances
+                {"in_query": rounded(found.in_query), "in_image": rounded(found.in_image)} for found in self.instances
             ],
             "cues": {name: round(odds, 3) for name, odds in self.cues.items()},
         }
@@ -93,6 +93,8 @@ class Result:
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
     preview: Preview | None = field(default=None, repr=False)  # with explain=True
+    stages: list[Stage] = field(default_factory=list, repr=False)  # with explain=True
+    lacks: str | None = None  # the method that would have taken the query as a sketch, had the index its features
 
     @property
     def match(self) -> bool:
@@ -133,5 +135,5 @@ def _finite(value: float) -> float | None:
     return round(value, 6) if math.isfinite(value) else None
 
 
-def _rounded(polygon: Polygon) -> list[list[float]]:
+def rounded(polygon: Polygon) -> list[list[float]]:
     return [[round(x, 1), round(y, 1)] for x, y in polygon]

@@ -26,6 +26,7 @@ from objrec_gpu.store.manifest import Manifest
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The wheel holds conf/ inside the package; a checkout holds it beside the package.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+METHODS = sorted(path.stem for path in CONF.glob("method/*.yaml"))
 _HYDRA_IS_GLOBAL = threading.RLock()
 
 

@@ -14,6 +14,7 @@ from objrec_gpu.core.errors import DamagedIndexError, UsageError
 from objrec_gpu.core.results import Result
 from objrec_gpu.engine.compose import departures, load_settings
 from objrec_gpu.engine.info import describe
+from objrec_gpu.engine.progress import Progress
 from objrec_gpu.engine.removal import remove
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.sieving import cover, lags
@@ -79,7 +80,8 @@ class Index:
         labels: PathLike | None = None,
         prune: bool | None = None,
         repair: bool = False,
-        progress: bool = False,
+        all_methods: bool = False,
+        progress: Progress = False,
     ) -> "Summary":
         """Index what is new or changed among images, folders, tar files and lists, and extract what the index lacks.
 
@@ -88,6 +90,8 @@ class Index:
             labels: otherwise, the rule for files: `auto`, `folder`, `stem` or a CSV file.
             prune: drop vanished files even if they are more than a tenth of a folder.
             repair: rebuild shards that are missing, and in a small index those that are damaged. See `check`.
+            all_methods: also give new images the features of every other method that the index has in full.
+            progress: true for a bar on stderr, or a function to call with the step's name, its count and its total.
         """
         from objrec_gpu.engine.indexing import Indexing
 
@@ -102,7 +106,7 @@ class Index:
         settings = self._settings_with(labels=labels and os.fspath(labels), prune=prune)
         with self._writer_for_method() as writer:
             damaged = damaged_shards(writer.shards, writer.manifest, thorough=False) if repair else None
-            return Indexing(writer, self.pipeline, settings, progress).run(sources, own_labels, damaged)
+            return Indexing(writer, self.pipeline, settings, progress, all_methods).run(sources, own_labels, damaged)
 
     def remove(self, paths: PathLike | Sequence[PathLike]) -> int:
         """Take out files, or all under folders, and return how many. They stay out until they are named themselves."""
@@ -177,10 +181,10 @@ class Index:
 
         settings = self._settings_with(top=top, group=group, box=box)
         selection = select(settings.box, settings.mask if mask is None else mask)
-        queries = name_queries(images)
+        queries = name_queries(images, selection)
         self.searcher.require_features(read_manifest(self.path))  # refuses now, not at the first result
         wish = Wish(settings.top, settings.group == "label", explain)
-        return answer(queries, selection, wish, self.searcher)
+        return answer(queries, wish, self.searcher)
 
     def graph(self, image: Any) -> "networkx.DiGraph[int]":
         """The graph of a stored image or of any other, for a method that builds graphs."""

@@ -5,31 +5,29 @@ import os
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, compress, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from objrec_gpu.core.errors import ImageError, ObjrecError, UsageError
 from objrec_gpu.core.features import Features, concatenate, take
+from objrec_gpu.engine.describing import describe, plan
 from objrec_gpu.engine.difference import Difference, compare
 from objrec_gpu.engine.moves import follow_moves
 from objrec_gpu.engine.pictures import keep_picture, kept_pictures
-from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.progress import Progress, progress_of
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.sieving import cover
 from objrec_gpu.engine.sources import is_path
 from objrec_gpu.engine.targets import Target, Targets, find_targets, innermost, without_lists
 from objrec_gpu.engine.upkeep import pipelines_of
-from objrec_gpu.images.archives import Located, try_to_locate
-from objrec_gpu.images.decode import UnreadableError, load, read
+from objrec_gpu.images.decode import UnreadableError, read
 from objrec_gpu.images.find import holds_images
-from objrec_gpu.images.picture import Picture
 from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
 from objrec_gpu.store.compaction import compact
 from objrec_gpu.store.skipped import read_skipped, write_skipped
@@ -53,20 +51,17 @@ class Summary:
     completed: int = 0  # were indexed already, and got features that they lacked
     other_files: int = 0  # not images
     skipped: dict[str, str] = field(default_factory=dict)  # the reason, by path
-
-
-class _Batch(NamedTuple):
-    entries: list[Entry]  # of the files that decoded, not yet with root or label
-    features: dict[str, Features]
-    failures: dict[str, ImageError]
+    kept: dict[int, str] = field(default_factory=dict)  # the paths of pictures from memory, by their position
 
 
 class Indexing:
     """One run, under the writer's lock."""
 
-    def __init__(self, writer: Writer, pipeline: Pipeline, settings: Settings, progress: bool) -> None:
+    def __init__(
+        self, writer: Writer, pipeline: Pipeline, settings: Settings, progress: Progress, all_methods: bool = False
+    ) -> None:
         self._writer, self._pipeline, self._settings, self._progress = writer, pipeline, settings, progress
-        self._summary = Summary()
+        self._summary, self._all_methods, self._pipelines = Summary(), all_methods, [pipeline]
 
     def run(self, sources: Sequence[Any], labels: Sequence[str | None], damaged: Sequence[str] | None) -> Summary:
         """With `damaged`, the shards that a check has found, the run also repairs."""
@@ -74,11 +69,11 @@ class Indexing:
         paths = {os.fspath(source): label for source, label in zip(sources, labels, strict=True) if is_path(source)}
         in_memory = {i: (source, labels[i]) for i, source in enumerate(sources) if not is_path(source)}
         writer.forget(damaged or ())
-        # The other methods to make whole again at the end. Queries of this one need that for sketches.
-        kept_whole = {
-            name for name in writer.manifest.complete_methods if name == self._settings.method.sketch_method()
-        }
-        kept_whole |= set(writer.manifest.harmed if damaged is not None else ()) - {self._pipeline.name}
+        # The other methods to keep whole. Queries of this one need that for sketches.
+        others = set(writer.manifest.complete_methods)
+        others &= others if self._all_methods else {self._settings.method.sketch_method()}
+        others |= set(writer.manifest.harmed if damaged is not None else ())
+        self._pipelines += pipelines_of(sorted(others - {self._pipeline.name}), writer.manifest, self._settings)
 
         named, listed = without_lists(paths)
         moves = follow_moves(writer, named)  # first, since a folder takes its rule for labels along
@@ -100,11 +95,10 @@ class Indexing:
         write_skipped(
             writer.index, skipped | {path: why for path, why in summary.skipped.items() if os.path.isabs(path)}
         )
-        pipelines = [self._pipeline, *pipelines_of(sorted(kept_whole), writer.manifest, self._settings)]
-        for pipeline in pipelines:
+        for pipeline in self._pipelines:
             summary.completed += self._complete(pipeline)
         compact(writer, self._settings.shard_images)
-        for pipeline in pipelines:
+        for pipeline in self._pipelines:
             cover(writer, pipeline, self._progress)
         if damaged is not None and not writer.manifest.lost:
             writer.manifest.harmed.clear()
@@ -146,6 +140,7 @@ class Indexing:
                 self._summary.skipped[f"<image {position}>"] = str(path)
             else:
                 targets.files[path] = _own_picture(path, pictures[position][1])
+                self._summary.kept[position] = path
 
     def _add(self, targets: Targets, difference: Difference) -> None:
         """Extract new and changed files. An old entry goes in the same commit in which its successor comes."""
@@ -159,11 +154,12 @@ class Indexing:
             batches.clear()
             # Only this run's segments, since `difference` holds places in the others.
             compact(self._writer, self._settings.shard_images, start=first_new)
-            cover(self._writer, self._pipeline, self._progress, midway=True)
+            for pipeline in self._pipelines:
+                cover(self._writer, pipeline, self._progress, midway=True)
 
-        with progress_bar(len(difference.wanted), "Indexing", self._progress) as bar:
-            pipeline = self._pipeline
-            for batch in _describe(pipeline, list(pipeline.extractors), pipeline.workers.batches(difference.wanted)):
+        with progress_of(len(difference.wanted), "Indexing", self._progress) as advance:
+            # All methods in one commit, so that none of them is ever refused for lack of features.
+            for batch in describe(plan(self._pipelines), self._pipeline.workers.batches(difference.wanted)):
                 entries += [self._admit(entry, targets.files[entry.name], difference) for entry in batch.entries]
                 batches.append(batch.features)
                 for path, error in batch.failures.items():
@@ -172,7 +168,7 @@ class Indexing:
                     if path in difference.outdated and not isinstance(error, UnreadableError):
                         self._writer.drop(difference.outdated[path][0])
                         self._summary.dropped += 1
-                bar.update(len(batch.entries) + len(batch.failures))
+                advance(len(batch.entries) + len(batch.failures))
                 is_due = len(entries) >= self._settings.shard_images or time.monotonic() > committed + _COMMIT_SECONDS
                 if entries and is_due:
                     commit()
@@ -208,9 +204,9 @@ class Indexing:
             if segment.images and (keys := tuple(key for key in pipeline.extractors if key not in segment.features)):
                 by_keys[keys].append(number)
         lacking = manifest.images_without(pipeline.extractors)
-        with progress_bar(lacking, "Adding features", self._progress) as bar:
+        with progress_of(lacking, "Adding features", self._progress) as advance:
             for keys, numbers in by_keys.items():
-                self._attach(pipeline, keys, numbers, bar.update)
+                self._attach(pipeline, keys, numbers, advance)
         return lacking
 
     def _attach(
@@ -221,7 +217,7 @@ class Indexing:
         for catalogue in map(writer.catalogue, segments):
             alive.append(catalogue.alive.copy())
             batches.append(pipeline.workers.batches([*compress(catalogue.paths(writer.home), alive[-1])]))
-        described = _describe(pipeline, keys, [*chain.from_iterable(batches)])
+        described = describe([(pipeline, keys)], [*chain.from_iterable(batches)])
         for number, is_alive, own in zip(segments, alive, batches, strict=True):
             features = []
             for batch in islice(described, len(own)):
@@ -243,31 +239,6 @@ class Indexing:
         for path, reason in self._summary.skipped.items():
             return f"Found no usable image{where}: {len(self._summary.skipped):,} skipped, such as {path}: {reason}."
         return f"Found no image{where}."
-
-
-def _describe(pipeline: Pipeline, keys: Sequence[str], batches: Sequence[Sequence[str]]) -> Iterator[_Batch]:
-    return pipeline.distribute(partial(_describe_batch, pipeline, keys), batches, try_to_locate)
-
-
-def _describe_batch(pipeline: Pipeline, keys: Sequence[str], places: Sequence[Located]) -> _Batch:
-    entries, failures = [], {}
-
-    def decoded() -> Iterator[Picture]:
-        for place in places:
-            path = place.path
-            try:
-                file = read(place)
-                picture = load(file.content, pipeline.side)
-            except ImageError as error:
-                failures[path] = type(error)(str(error))  # a copy: the traceback holds on to the file's content
-                continue
-            stamp = len(file.content), file.modified_ns, file.checksum
-            entries.append(Entry("", path, "", *stamp, picture.width, picture.height))
-            yield picture
-
-    parts = [pipeline.extract(keys, group) for group in in_bounded_groups(decoded(), lambda picture: picture)]
-    parts = parts or [pipeline.extract(keys, [])]
-    return _Batch(entries, {key: concatenate([part[key] for part in parts]) for key in keys}, failures)
 
 
 def _own_picture(path: str, label: str | None) -> Target:

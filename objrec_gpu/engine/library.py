@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, Protocol
 import cachetools
 import numpy as np
 
-from objrec_gpu.core.features import Array, Arrays
+from objrec_gpu.core.features import Array, Arrays, Features
 from objrec_gpu.core.results import Preview
 from objrec_gpu.engine.pipeline import Pipeline
-from objrec_gpu.engine.thumbnails import THUMBNAILS
+from objrec_gpu.engine.thumbnails import read_thumbnail
+from objrec_gpu.methods.contract import FeatureSets
 from objrec_gpu.store.catalogue import Catalogue, Entry
 from objrec_gpu.store.manifest import Manifest, Segment
 from objrec_gpu.store.shards import Shards
@@ -47,11 +48,14 @@ class Library:
     def gallery(self, segment: Segment) -> Any:
         return self._gallery(self._feature_shards(segment)).value
 
-    def gather(self, spots: Sequence[Spot]) -> Any:
-        """The gallery of these images alone."""
-        return self._prepare(
+    def features(self, spots: Sequence[Spot]) -> FeatureSets:
+        """Of these images alone."""
+        return self._by_extractor(
             [self.shards.gather((one.features[key], row) for one, row in spots) for key in self._pipeline.feature_sets]
         )
+
+    def gather(self, spots: Sequence[Spot]) -> Any:
+        return self._pipeline.method.prepare(self.features(spots))
 
     def block(self, shard: str) -> Arrays:
         """Mapped. Blocks are verified as far as that is quick: all of them, up to about 100,000 images."""
@@ -64,11 +68,8 @@ class Library:
             return self._blocks[shard]
 
     def preview(self, spot: Spot, entry: Entry) -> Preview | None:
-        segment, row = spot
-        if THUMBNAILS not in segment.features:  # damaged, and not rebuilt yet
-            return None
-        jpeg = self.shards.gather([(segment.features[THUMBNAILS], row)])[THUMBNAILS]["jpeg"]
-        return Preview(jpeg.tobytes(), entry.width, entry.height)
+        jpeg = read_thumbnail(self.shards, *spot)
+        return Preview(jpeg, entry.width, entry.height) if jpeg else None
 
     def keep_only(self, manifest: Manifest | None) -> None:
         """Forget what this commit no longer has, or everything."""
@@ -88,11 +89,11 @@ class Library:
         return _Cached(Catalogue(self.shards.read(shard)), self.shards.size(shard))
 
     def _read_gallery(self, shards: tuple[str, ...]) -> _Cached:
-        return _Cached(self._prepare([*map(self.shards.read, shards)]), _UNPACKED * sum(map(self.shards.size, shards)))
+        gallery = self._pipeline.method.prepare(self._by_extractor([*map(self.shards.read, shards)]))
+        return _Cached(gallery, _UNPACKED * sum(map(self.shards.size, shards)))
 
-    def _prepare(self, features: list[Any]) -> Any:
-        pipeline = self._pipeline
-        return pipeline.method.prepare(pipeline.by_extractor(dict(zip(pipeline.feature_sets, features, strict=True))))
+    def _by_extractor(self, features: list[Features]) -> FeatureSets:
+        return self._pipeline.by_extractor(dict(zip(self._pipeline.feature_sets, features, strict=True)))
 
 
 class Shelf(Protocol):

@@ -20,7 +20,7 @@ from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.thumbnails import THUMBNAILS, ThumbnailExtractor
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.images.picture import Picture
-from objrec_gpu.methods.contract import Extractor, FeatureSets, Method, sieves_of
+from objrec_gpu.methods.contract import Extractor, FeatureSets, Method, MethodConfig, sieves_of
 from objrec_gpu.store.coverage import sieve_key
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,17 @@ def in_bounded_groups(items: Iterable[Item], picture_of: Callable[[Item], Pictur
         yield group
 
 
+def feature_sets_of(method: MethodConfig) -> tuple[dict[str, str], dict[str, dict[str, Any]]]:
+    """Their keys, by the name of their extractor; and their settings, by key."""
+    keys, settings = {}, {}
+    for name, where in method.extraction().items():
+        values = attrgetter(where)(method)
+        digest = hashlib.sha256(json.dumps(flatten(values), sort_keys=True).encode()).hexdigest()
+        keys[name] = f"{name}-{digest[:8]}"
+        settings[keys[name]] = flatten(values, f"{where}.")
+    return keys, settings
+
+
 class Pipeline:
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
         # Ray's driver needs no GPU of its own, and its workers are given theirs.
@@ -58,13 +69,7 @@ class Pipeline:
         self.workers = Workers(settings.workers, batch_size)
         self._fits = batch_size  # the largest batch that has not run out of memory
 
-        self.keys: dict[str, str] = {}  # of the method's feature sets, by the name of their extractor
-        self.feature_sets: dict[str, dict[str, Any]] = {}  # their settings, by key
-        for name, where in settings.method.extraction().items():
-            values = attrgetter(where)(settings.method)
-            digest = hashlib.sha256(json.dumps(flatten(values), sort_keys=True).encode()).hexdigest()
-            key = self.keys[name] = f"{name}-{digest[:8]}"
-            self.feature_sets[key] = flatten(values, f"{where}.")
+        self.keys, self.feature_sets = feature_sets_of(settings.method)
         self.extractors: dict[str, Extractor] = {key: self.method.extractors[name] for name, key in self.keys.items()}
         self.side = max(extractor.side for extractor in self.extractors.values())
         self.extractors[THUMBNAILS] = ThumbnailExtractor()
@@ -94,8 +99,11 @@ class Pipeline:
 
     def queries(self, pictures: Sequence[Picture]) -> list[Any]:
         """For each picture, the method's query, or the reason why there is none."""
+        return self.method.queries(self.query_features(pictures))
+
+    def query_features(self, pictures: Sequence[Picture]) -> FeatureSets:
         asking = self.asking
-        return self.method.queries(asking.by_extractor(asking.extract(list(asking.feature_sets), pictures)))
+        return asking.by_extractor(asking.extract(list(asking.feature_sets), pictures))
 
     @cached_property
     def asking(self) -> "Pipeline":

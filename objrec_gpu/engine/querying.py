@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from objrec_gpu.core.errors import ImageError, LackingFeaturesError, ObjrecError
+from objrec_gpu.core.features import take
 from objrec_gpu.core.results import Hit, Preview, Result
 from objrec_gpu.engine.nomination import Mapper
 from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
@@ -20,44 +22,52 @@ from objrec_gpu.engine.sources import as_list, image_files, is_path
 from objrec_gpu.images.archives import Located, try_to_locate
 from objrec_gpu.images.decode import Selection, load
 from objrec_gpu.images.picture import Picture
+from objrec_gpu.methods.contract import FeatureSets
 
 _PREVIEW_SIDE, _CROWDED_SIDE = 320, 640
 _ROUND = 1024  # queries that are taken from an iterator at a time
 _TAKEN_FOR_A_DRAWING = "the query matches nothing as a picture and looks like a drawing, so these hits are by shape"
 
-Named = tuple[str, Any]  # a query's name in results, and what to decode
+
+@dataclass(frozen=True)
+class Asked:
+    """A query with a name and a selection of its own."""
+
+    name: str  # in results
+    source: Any
+    selection: Selection
 
 
-def name_queries(images: Any) -> Iterable[list[Named]]:
+def name_queries(images: Any, selection: Selection) -> Iterable[list[Asked]]:
     """Expand folders, tar files and lists, in rounds. Only an iterator has several, and is read one at a time."""
     if not isinstance(images, Iterator):
-        return [_named(enumerate(as_list(images)))]
+        return [_named(enumerate(as_list(images)), selection)]
     numbered = enumerate(images)
-    return map(_named, iter(lambda: [*islice(numbered, _ROUND)], []))
+    return (_named(part, selection) for part in iter(lambda: [*islice(numbered, _ROUND)], []))
 
 
-def _named(numbered: Iterable[tuple[int, Any]]) -> list[Named]:
+def _named(numbered: Iterable[tuple[int, Any]], selection: Selection) -> list[Asked]:
     """A picture in memory is named by its position. A `Located` is taken as it is, even if its file is missing."""
-    queries: list[Named] = []
+    queries: list[Asked] = []
     for position, source in numbered:
         if is_path(source):
             files = [source.path] if isinstance(source, Located) else image_files(os.fspath(source))
-            queries += zip(files, files, strict=True)
+            queries += [Asked(file, file, selection) for file in files]
         else:
-            queries.append((f"<image {position}>", source))
+            queries.append(source if isinstance(source, Asked) else Asked(f"<image {position}>", source, selection))
     return queries
 
 
-def answer(rounds: Iterable[list[Named]], selection: Selection, wish: Wish, searcher: Searcher) -> Iterator[Result]:
+def answer(rounds: Iterable[list[Asked]], wish: Wish, searcher: Searcher) -> Iterator[Result]:
     """Yield a result for each query, in order. If there is only one, a file that cannot be decoded raises."""
     pipeline, workers = searcher.pipeline, searcher.pipeline.workers
     for number, queries in enumerate(rounds):
         batches = workers.batches(queries)
         # Threads take batches, or else the parts of the index.
         spread = workers.map if len(batches) == 1 else map
-        job = _Answering(selection, wish, searcher, spread, raises=len(queries) == 1 and not number)
+        job = _Answering(wish, searcher, spread, raises=len(queries) == 1 and not number)
         # A process would get a copy of every picture that is not a file, and hold all features that it visits.
-        is_light = len(batches) > 1 and all(is_path(source) for _, source in queries) and searcher.is_light()
+        is_light = len(batches) > 1 and all(is_path(one.source) for one in queries) and searcher.is_light()
         if is_light or (pipeline.settings.executor.name == "ray" and len(queries) > workers.batch_size):
             answers = pipeline.distribute(replace(job, spread=map), batches, _portable)
         else:
@@ -65,29 +75,28 @@ def answer(rounds: Iterable[list[Named]], selection: Selection, wish: Wish, sear
         yield from chain.from_iterable(answers)
 
 
-def _portable(named: Named) -> Named:
+def _portable(asked: Asked) -> Asked:
     """For a process with another working directory."""
-    name, source = named
-    return name, try_to_locate(os.path.join(os.getcwd(), source)) if is_path(source) else source
+    if not is_path(asked.source):
+        return asked
+    return replace(asked, source=try_to_locate(os.path.join(os.getcwd(), asked.source)))
 
 
 class _Query(NamedTuple):
-    name: str
-    source: Any
+    asked: Asked
     picture: Picture | None
     error: str | None = None
 
 
 @dataclass(frozen=True)
 class _Answering:
-    selection: Selection
     wish: Wish
     searcher: Searcher
     spread: Mapper
     raises: bool
 
-    def __call__(self, batch: Sequence[Named]) -> list[Result]:
-        decoded = (self._decode(named, self.searcher) for named in batch)
+    def __call__(self, batch: Sequence[Asked]) -> list[Result]:
+        decoded = (self._decode(asked, self.searcher) for asked in batch)
         groups = in_bounded_groups(decoded, lambda query: query.picture)
         return [result for group in groups for result in self._answer_in_parts(group)]
 
@@ -101,14 +110,13 @@ class _Answering:
         halves = filter(None, [batch[: len(batch) // 2], batch[len(batch) // 2 :]])
         return [result for half in halves for result in self._answer_in_parts(half, len(batch) > 1)]
 
-    def _decode(self, named: Named, searcher: Searcher) -> _Query:
-        name, source = named
+    def _decode(self, asked: Asked, searcher: Searcher) -> _Query:
         try:
-            return _Query(name, source, load(source, searcher.pipeline.asking.side, self.selection))
+            return _Query(asked, load(asked.source, searcher.pipeline.asking.side, asked.selection))
         except ImageError as error:
             if self.raises:
-                raise type(error)(f"{name}: {error}.") from error
-            return _Query(name, source, None, str(error))
+                raise type(error)(f"{asked.name}: {error}.") from error
+            return _Query(asked, None, str(error))
 
     def _answer(self, batch: list[_Query]) -> list[Result]:
         if not self.searcher.pipeline.settings.method.sketch_method():
@@ -131,36 +139,43 @@ class _Answering:
         except LackingFeaturesError as error:
             return [self._without_shapes(*pair, error) for pair in zip(batch, as_photos, strict=True)]
         # Decoded again: fine lines that were drawn large would fade when reduced.
-        results = self._results([self._decode(one[:2], searcher) for one in batch], searcher)
+        results = self._results([self._decode(one.asked, searcher) for one in batch], searcher)
         for result, as_photo in zip(results, as_photos, strict=True):
             result.warnings.extend([_TAKEN_FOR_A_DRAWING] if as_photo else [])
         return results
 
     def _without_shapes(self, query: _Query, as_photo: Result | None, error: LackingFeaturesError) -> Result:
         if as_photo:
-            return replace(as_photo, warnings=[f"the query looks like a drawing, and {error}"])
+            return replace(as_photo, warnings=[f"the query looks like a drawing, and {error}"], lacks=error.method)
         if (result := self._results([query], self.searcher)[0]).match:  # the sketch itself is stored, perhaps
             return result
         if self.raises:
-            raise LackingFeaturesError(f"{query.name} is a sketch, and {error}") from error
-        return Result(query.name, error=f"it is a sketch, and {error}")
+            raise LackingFeaturesError(f"{query.asked.name} is a sketch, and {error}", error.method) from error
+        return Result(query.asked.name, error=f"it is a sketch, and {error}", lacks=error.method)
 
     def _results(self, batch: list[_Query], searcher: Searcher) -> list[Result]:
         pipeline, wish = searcher.pipeline, self.wish
         pictures = {i: one.picture for i, one in enumerate(batch) if one.picture}
-        queries = dict(zip(pictures, pipeline.queries(list(pictures.values())) if pictures else [], strict=True))
+        features = pipeline.query_features(list(pictures.values())) if pictures else {}
+        queries = dict(zip(pictures, pipeline.method.queries(features) if pictures else [], strict=True))
+        stages = {i: pipeline.method.stages(_only(features, row)) for row, i in enumerate(pictures) if wish.explain}
         usable = {i: query for i, query in queries.items() if not isinstance(query, str)}
         hits = dict(zip(usable, searcher.search(list(usable.values()), wish, self.spread), strict=True))
         return [
             Result(
-                query=one.name,
+                query=one.asked.name,
                 hits=hits.get(i, []),
                 error=None if i in usable else queries.get(i, one.error),
                 warnings=_warnings(pictures[i], hits[i], wish, pipeline) if i in hits else [],
                 preview=_preview(pictures[i], hits.get(i, [])) if wish.explain and i in pictures else None,
+                stages=stages.get(i, []),
             )
             for i, one in enumerate(batch)
         ]
+
+
+def _only(features: FeatureSets, image: int) -> FeatureSets:
+    return {name: take(tables, np.array([image])) for name, tables in features.items()}
 
 
 def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline) -> list[str]:

@@ -38,13 +38,15 @@ class Scoring:
         for gallery, asker, images in self._by_shelf(rankings):
             rows, scores = np.array([image.row for image in images]), np.array([image.score for image in images])
             for image, verdict in zip(images, self.method.verify(queries[asker], gallery, rows, scores), strict=True):
-                finding, evidence, preview = image.finding, None, None
+                finding, evidence, preview, stages = image.finding, None, None, []
                 verdict = finding.verdict() if finding else verdict
                 if explain:
                     evidence = (
                         finding.evidence() if finding else self.method.explain(queries[asker], gallery, image.row)
                     )
-                    preview = self.library.preview(self.shelves[image.shelf].spot(image.row), image.entry)
+                    spot = self.shelves[image.shelf].spot(image.row)
+                    preview = self.library.preview(spot, image.entry)
+                    stages = self.method.stages(self.library.features([spot]))
                 answers[asker][image.shelf, image.row] = Hit(
                     path=image.path,
                     label=image.entry.label,
@@ -55,6 +57,7 @@ class Scoring:
                     evidence=evidence,
                     preview=preview,
                     cues=dict(verdict.cues),
+                    stages=stages,
                 )
         return answers
 

@@ -61,7 +61,7 @@ class Searcher:
 
     def require_features(self, manifest: Manifest) -> None:
         if manifest.images_without(self.pipeline.feature_sets):
-            raise LackingFeaturesError(self._what_is_lacking(manifest))
+            raise LackingFeaturesError(self._what_is_lacking(manifest), self.pipeline.name)
 
     def search(self, queries: Sequence[Any], wish: Wish, spread: Mapper = map) -> list[list[Hit]]:
         """Rank for several queries in one version of the index. `spread` maps over its parts."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from objrec_gpu.core.features import Features, offsets_from, places_in
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.progress import Progress, progress_of
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.methods.contract import Sieve
 from objrec_gpu.store.compaction import runs_to_join
@@ -33,7 +33,7 @@ class _Part(NamedTuple):
     is_due: bool = True  # to be built
 
 
-def cover(writer: Writer, pipeline: "Pipeline", progress: bool, midway: bool = False, wholly: bool = False) -> None:
+def cover(writer: Writer, pipeline: "Pipeline", progress: Progress, midway: bool = False, wholly: bool = False) -> None:
     """Build and commit the blocks that are due.
 
     Args:
@@ -47,7 +47,7 @@ def cover(writer: Writer, pipeline: "Pipeline", progress: bool, midway: bool = F
             joins = not midway and (wholly or any(part.is_due for part in parts))
             sizes = [blocks.bulk(part.segments) for part in parts] if joins else [1] * len(parts)
             blocks.build(
-                parts, runs_to_join(sizes, sieve.block_images if joins else 1, wholly=wholly), progress and not midway
+                parts, runs_to_join(sizes, sieve.block_images if joins else 1, wholly=wholly), not midway and progress
             )
 
 
@@ -88,16 +88,16 @@ class _Blocks:
     def bulk(self, segments: list[Segment]) -> int:
         return sum(max(one.rows, self.writer.shards.size(self._member(one)) // _USUAL_BYTES) for one in segments)
 
-    def build(self, parts: list[_Part], runs: list[slice], progress: bool) -> None:
+    def build(self, parts: list[_Part], runs: list[slice], progress: Progress) -> None:
         """Make one block of each run of parts, unless it is one already. Each is committed as it is done."""
         writer, blocks = self.writer, [part.block for part in parts]
         due = [run for run in runs if len(parts[run]) > 1 or parts[run][0].is_due]
         total = sum(one.rows for run in due for part in parts[run] for one in part.segments)
-        with progress_bar(total, f"Sieve for {self.sieve.extractor}", progress and total > 8 * _LOOSE) as bar:
+        with progress_of(total, f"Sieve for {self.sieve.extractor}", total > 8 * _LOOSE and progress) as advance:
             for run in due:
                 segments = [one for part in parts[run] for one in part.segments]
                 members, rows = [*map(self._member, segments)], [one.rows for one in segments]
-                images = _Images(writer.shards, members, rows, self.pipeline.workers, bar.update)
+                images = _Images(writer.shards, members, rows, self.pipeline.workers, advance)
                 shard = writer.shards.write_arrays(self.key, self.sieve.build(images))
                 blocks[run] = [Block(shard, members, rows), *[None] * (len(parts[run]) - 1)]
                 writer.manifest.sieves[self.key] = [*filter(None, blocks)]

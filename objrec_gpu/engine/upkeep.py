@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from objrec_gpu.engine.compose import load_settings
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.progress import progress_of
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.store.manifest import Manifest
 from objrec_gpu.store.shards import Shards
@@ -24,10 +24,10 @@ def damaged_shards(shards: Shards, manifest: Manifest, thorough: bool, progress:
         return [shard for shard, size in sizes.items() if not size]
     pool, damaged = ThreadPoolExecutor(4), []
     try:
-        with progress_bar(len(sizes), "Checking", progress and thorough, "shards") as bar:
+        with progress_of(len(sizes), "Checking", progress and thorough, "shards") as advance:
             for shard, is_sound in zip(sizes, pool.map(shards.is_sound, sizes), strict=True):
                 damaged += [] if is_sound else [shard]
-                bar.update()
+                advance(1)
     finally:
         pool.shutdown(cancel_futures=True)
     return damaged

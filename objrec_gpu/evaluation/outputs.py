@@ -142,7 +142,8 @@ def _example(trial: Trial, remark: str, examiner: Examiner) -> Example:
         picture = load(path, pipeline.side)
     except ImageError:
         return Example(Result(path), remark, None)
-    (query,) = pipeline.queries([picture])
+    features = pipeline.query_features([picture])
+    (query,) = pipeline.method.queries(features)
     answers = dict.fromkeys(answer for answer in (trial.best, trial.own) if answer)
     hits = []
     if answers:
@@ -151,7 +152,8 @@ def _example(trial: Trial, remark: str, examiner: Examiner) -> Example:
     if not trial.own and not trial.error and (missed := examiner.another_of_its_label(trial.sample)):
         evidence, preview = Evidence("stored, but not returned", []), _preview(load(missed, pipeline.side))
         hits.append(Hit(missed, trial.sample.label, -math.inf, False, 0.0, [], evidence, preview))
-    return Example(Result(path, hits, preview=_preview(picture)), remark, trial.sample.polygon)
+    result = Result(path, hits, preview=_preview(picture), stages=pipeline.method.stages(features))
+    return Example(result, remark, trial.sample.polygon)
 
 
 def _preview(picture: Picture) -> Preview:

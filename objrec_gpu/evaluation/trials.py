@@ -12,7 +12,7 @@ import numpy as np
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Hit
 from objrec_gpu.engine.exhaustive import Exhaustive, Scored
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.progress import progress_of
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.evaluation import metrics
 from objrec_gpu.evaluation.datasets.dataset import Dataset, Sample
@@ -77,7 +77,7 @@ class Examiner:
             waiting[sample.path].append(sample)
         trials = {(one.path, one.role): self.trial(one, why) for path, why in skipped.items() for one in waiting[path]}
         seconds, searched = 0.0, 0
-        with progress_bar(len(self._dataset.queries) - len(trials), "Matching", True) as bar:
+        with progress_of(len(self._dataset.queries) - len(trials), "Matching", True) as advance:
             for queries in asked.as_queries():
                 work = [(sample, query) for path, query in queries.items() for sample in waiting[path]]
                 if not searched:
@@ -85,7 +85,7 @@ class Examiner:
                 started = time.perf_counter()
                 for done in self._workers.map(self._trials, self._workers.batches(work)):
                     trials |= {(trial.sample.path, trial.sample.role): trial for trial in done}
-                    bar.update(len(done))
+                    advance(len(done))
                 seconds, searched = seconds + time.perf_counter() - started, searched + len(work)
         return [trials[sample.path, sample.role] for sample in self._dataset.queries], seconds / max(1, searched)
 

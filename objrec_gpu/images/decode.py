@@ -120,13 +120,14 @@ def load(source: Any, side: int, selection: Selection = EVERYTHING) -> Picture:
 
 
 def full_size(source: Any) -> Array:
-    """Decode like `load`, without reducing or flattening: (height, width, 3 or 4) uint8."""
-    source = _content(source)
-    if sketch := _read_sketch(source):
-        # The pen grows with the page, so that the lines survive a later reduction.
-        return sketch.draw(1, pen=max(2, round(_longer_side(sketch.region) / 256)))
-    image, _, profile = _decode(source, formats.MAX_PIXELS, EVERYTHING)
+    """Decode anything but a sketch, without reducing or flattening: (height, width, 3 or 4) uint8."""
+    image, _, profile = _decode(_content(source), formats.MAX_PIXELS, EVERYTHING)
     return np.dstack([pixels.to_srgb(image[..., :3], profile), image[..., 3:]]) if profile else image
+
+
+def require_picture(content: bytes) -> None:
+    """Raise `ImageError` unless the file decodes."""
+    load(content, 64)
 
 
 def select(box: Any = None, mask: Any = None) -> Selection:

@@ -1,5 +1,6 @@
 """Which files are images. The content decides, never the name."""
 
+import io
 import re
 import struct
 from contextlib import suppress
@@ -68,6 +69,15 @@ def sketch_format(content: bytes) -> Literal["svg", "json"] | None:
     first = _head(content).lstrip()[:1]
     # A comment or a Markdown fence is not JSON, but the JSON reader can say where the fault is.
     return "svg" if first == "<" else "json" if first in ("[", "{", "/", "`") else None
+
+
+def suffix_of(content: bytes) -> str:
+    """For the name of a file that decodes."""
+    try:
+        kind = sketch_format(content) or str(open_image(io.BytesIO(content)).format).lower()
+    except UnidentifiedImageError:
+        return "tiff"  # of floats
+    return "jpg" if kind in ("jpeg", "mpo") else kind
 
 
 def _head(content: bytes) -> str:

@@ -26,15 +26,15 @@ class Sketch:
     height: int
     region: Box  # the strokes, with a margin
 
-    def draw(self, scale: float, pen: int = 2) -> Array:
-        """Return the canvas times `scale` as (h, w, 3) uint8, with black lines about `pen` pixels wide on white."""
+    def draw(self, scale: float) -> Array:
+        """Return the canvas times `scale` as (h, w, 3) uint8, with black lines about two pixels wide on white."""
         size = np.maximum(1, np.rint([self.width * scale, self.height * scale])).astype(int)
         # Drawn at twice the size, because OpenCV's smooth lines are either 1.3 or over 3 pixels wide.
         canvas = np.full(2 * size[::-1], 255, np.uint8)
         factors = 2 * size / (self.width, self.height)
         # OpenCV counts from the centre of the first pixel.
         lines = [np.rint((stroke * factors - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32) for stroke in self.strokes]
-        cv2.polylines(canvas, lines, False, (0,), 2 * pen - 2, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(canvas, lines, False, (0,), 2, cv2.LINE_AA, _SUBPIXEL_BITS)
         return cv2.cvtColor(cv2.resize(canvas, size.tolist(), interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB)
 
 

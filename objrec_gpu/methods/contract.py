@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from objrec_gpu.core.features import Array, Arrays, Features
-from objrec_gpu.core.results import Evidence, Instance
+from objrec_gpu.core.results import Evidence, Instance, Stage
 
 if TYPE_CHECKING:
     import networkx
@@ -112,6 +112,9 @@ class Method(Protocol[Query, Gallery]):
         """Judge and locate the best few images."""
 
     def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence: ...
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        """Draw what the method has made of a batch's only image, which may have no features."""
 
 
 @runtime_checkable

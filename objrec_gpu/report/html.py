@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.core.results import Result
+from objrec_gpu.core.results import Colour, Hit, Result
 from objrec_gpu.report.text import printable
 
 MAX_HITS = 5000  # on one page; beyond that, browsers struggle
@@ -42,13 +42,22 @@ class QueryReport:
         for result in results:
             self._counts["unusable" if result.error else "match" if result.match else "no match"] += 1
             if self._room > 0:
-                self._shown.append(replace(result, hits=result.hits[: self._room]))
+                self._shown.append(replace(result, hits=[*result.hits[:1], *map(_brief, result.hits[1 : self._room])]))
                 self._room -= max(1, len(result.hits))
             yield result
 
     def write(self) -> None:
         cut = self._room < 0 or len(self._shown) < sum(self._counts.values())
         write_page(self.path, "query.html", title=self._title, results=self._shown, counts=self._counts, cut=cut)
+
+
+def _brief(hit: Hit) -> Hit:
+    """Without the stages that a page shows of the best hit alone."""
+    return replace(hit, stages=[stage for stage in hit.stages if stage.is_main])
+
+
+def css_colour(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -68,6 +77,6 @@ def _templates() -> jinja2.Environment:
     )
     templates.tests["finite"] = math.isfinite
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    templates.filters["css"] = lambda colour: "#{:02x}{:02x}{:02x}".format(*colour)
+    templates.filters["css"] = css_colour
     templates.filters["points"] = lambda polygon: " ".join(f"{x:.1f},{y:.1f}" for x, y in polygon)
     return templates

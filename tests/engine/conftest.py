@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from objrec_gpu import Index
-from objrec_gpu.engine import indexing
+from objrec_gpu.engine import describing
 from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.store.catalogue import Catalogue
 from objrec_gpu.store.manifest import read_manifest
@@ -73,6 +73,6 @@ def labels(contents):
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the files that indexing has read for extraction."""
-    names, read = [], indexing.read
-    monkeypatch.setattr(indexing, "read", lambda path: names.append(os.path.basename(path)) or read(path))
+    names, read = [], describing.read
+    monkeypatch.setattr(describing, "read", lambda path: names.append(os.path.basename(path)) or read(path))
     return names

@@ -59,7 +59,7 @@ def test_the_cues_of_a_hit_add_up_to_its_confidence(shop, solids):
         assert hit.confidence == pytest.approx(1 / (1 + math.exp(-sum(hit.cues.values()))))
     assert hits[0].cues["pixels"] > 3 > hits[-1].cues["pixels"]
     assert hits[0].to_json()["cues"]["pixels"] == pytest.approx(hits[0].cues["pixels"], abs=1e-3)
-    assert "pixels +" in hits[0].evidence.summary and hits[0].evidence.correspondences and hits[0].evidence.stages
+    assert "pixels +" in hits[0].evidence.summary and hits[0].evidence.correspondences and hits[0].evidence.aligned
 
 
 def test_corners_follow_the_perspective(posters, poster, paste):

@@ -187,12 +187,6 @@ def test_box_and_mask_are_in_the_pixels_of_the_page():
         select(mask=svg(BOX))
 
 
-def test_full_size_is_the_page():
-    pixels = full_size(svg(BOX))
-    assert pixels.shape == (300, 400, 3)
-    assert pixels[50, 200].max() < 64 and pixels[100, 200].min() == 255
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("unit", [1e-6, 1, 1e9])
 def test_both_json_forms_agree_in_any_units(unit, encoding):

@@ -87,9 +87,9 @@ def test_report_holds_all_seven_stages_of_the_query_and_of_the_hit(objrec, index
     query, report = tmp_path / "query.png", tmp_path / "report.html"
     Image.fromarray(np.rot90(drawn("lamp"))).save(query)
     objrec("query", index.path, query, "top=1", f"report={report}")
-    page, stages = report.read_text("utf-8"), index.query(query, explain=True).hits[0].evidence.stages
-    assert [stage.name for stage in stages] == STAGES and all(f">{name}</figcaption>" in page for name in STAGES)
-    jpegs = {preview.jpeg for stage in stages for preview in (stage.query, stage.image)}
+    page, result = report.read_text("utf-8"), index.query(query, explain=True)
+    assert [stage.name for stage in result.stages] == STAGES and all(f">{name}</figcaption>" in page for name in STAGES)
+    jpegs = {stage.picture.jpeg for stage in result.stages + result.hits[0].stages}
     assert len(jpegs) == 14
     for jpeg in jpegs:
         assert base64.b64encode(jpeg).decode() in page

@@ -7,6 +7,7 @@ import torch
 
 from objrec_gpu.core.features import concatenate
 from objrec_gpu.methods.plastique.masks import diameter
+from objrec_gpu.core.features import take
 from objrec_gpu.methods.plastique.stages import _Canvas
 
 RNG = np.random.default_rng(0)
@@ -66,8 +67,9 @@ def test_odd_pictures_and_extreme_settings_give_finite_features_that_can_be_draw
     features = {"plastique": driver.extract([*ODD.values(), drawn("mug")])}
     assert is_finite(features["plastique"])
     for image, query in enumerate(driver.method.queries(features)):
+        stages = driver.method.stages({"plastique": take(features["plastique"], np.array([image]))})
         if not isinstance(query, str):
-            assert driver.method.explain(query, driver.method.prepare(features), image).stages
+            assert stages
             assert cv2.contourArea(np.float32(query.shape.hull())) > 0
 
 

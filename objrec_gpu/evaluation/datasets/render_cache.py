@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 from PIL import Image
 
-from objrec_gpu.engine.progress import progress_bar
+from objrec_gpu.engine.progress import progress_of
 from objrec_gpu.engine.workers import Workers
 from objrec_gpu.evaluation.fingerprints import code_version, digest
 from objrec_gpu.report.text import write_csv
@@ -42,10 +42,10 @@ def cached_manifest(cache: Path, name: str, key: Any, images: int, plan: Callabl
 
 def _render_all(tasks: Sequence[Task], images: int, folder: Path) -> None:
     rows = []
-    with progress_bar(images, "Rendering", True) as bar:
+    with progress_of(images, "Rendering", True) as advance:
         for saved in Workers(None, 1).map(lambda task: _save(task(), folder), tasks):
             rows += saved
-            bar.update(len(saved))
+            advance(len(saved))
     # The manifest comes last and whole, so it marks a finished set.
     with (folder / "unfinished.csv").open("w", encoding="utf-8", newline="") as out:
         write_csv(rows, list(rows[0]), out)

@@ -120,8 +120,10 @@ class Arg:
             for i, share in enumerate(shares)
         ]
         summary = f"{len(found.regions)} regions matched, {found.inliers.sum()} of them by one transform"
-        stage = Stage("regions", draw_regions(query.graphs, query.image), draw_regions(gallery, image))
-        return Evidence(summary, matches, [stage])
+        return Evidence(summary, matches)
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        return [Stage("regions", draw_regions(self.prepare(features), 0), is_main=True)]
 
     def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
         return to_networkx(Query(self.prepare(features), 0, features["arg"]["nodes"]), self._config)

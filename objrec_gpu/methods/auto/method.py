@@ -10,7 +10,7 @@ import numpy as np
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features
-from objrec_gpu.core.results import Evidence, Instance
+from objrec_gpu.core.results import Evidence, Instance, Stage
 from objrec_gpu.methods.auto.cues import Cues, Measures
 from objrec_gpu.methods.auto.examination import FEW_WORDS, MANY_WORDS, Case, Examination, Suspect, Tilt, tilted
 from objrec_gpu.methods.auto.fusion import Fusion
@@ -18,6 +18,7 @@ from objrec_gpu.methods.auto.rivals import settle
 from objrec_gpu.methods.codebook import NEAR_CELLS
 from objrec_gpu.methods.contract import Extractor, FeatureSets, Finding, Lead, Method, Reranked, Verdict
 from objrec_gpu.methods.keypoints.config import Config
+from objrec_gpu.methods.keypoints.drawing import draw_keypoints
 from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
 from objrec_gpu.methods.keypoints.geometry import votes
 from objrec_gpu.methods.keypoints.looks import Looks
@@ -142,6 +143,10 @@ class Cascade:
     def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence:
         return Evidence("ruled out by the quick cues", [])
 
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        of_cues = [stage for method in self._cues.methods.values() for stage in method.stages(features)]
+        return [Stage("keypoints", draw_keypoints(View.of(features["keypoints"], 0))), *of_cues]
+
 
 def _score(odds: float) -> float:
     return 1 + float(np.logaddexp(0, odds))
@@ -162,6 +167,6 @@ def _finding(asked: View, case: Case) -> Finding:
         summary = ", ".join(f"{name} {odds:+.1f}" for name, odds in best.cues.items())
         if best.sighting is None or not is_located:
             return Evidence(summary, [])
-        return Evidence(summary, best.sighting.correspondences(), [best.sighting.stage()])
+        return Evidence(summary, best.sighting.correspondences(), best.sighting.aligned())
 
     return Finding(best.odds >= 0, verdict, evidence)

@@ -6,7 +6,7 @@ import numpy as np
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
-from objrec_gpu.core.results import Evidence
+from objrec_gpu.core.results import Evidence, Stage
 from objrec_gpu.methods.auto.config import SketchConfig
 from objrec_gpu.methods.contract import Extractor, FeatureSets, Lead, Reranked, Verdict
 from objrec_gpu.methods.embedding.method import Embedding, Embeddings
@@ -73,7 +73,10 @@ class SketchFusion:
             self._shape.explain(query[0], gallery[0], image),
             self._embedding.explain(query[1], gallery[1], image),
         )
-        return Evidence(f"{shape.summary}; {embedding.summary}", [], shape.stages)
+        return Evidence(f"{shape.summary}; {embedding.summary}", [])
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        return self._shape.stages(features)
 
 
 def _mixed(shape: Array, embedding: Array) -> Array:

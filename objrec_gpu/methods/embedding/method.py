@@ -8,13 +8,14 @@ from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features, take
-from objrec_gpu.core.results import Correspondence, Evidence, Instance
+from objrec_gpu.core.results import Correspondence, Evidence, Instance, Stage
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.embedding.config import Config
 from objrec_gpu.methods.embedding.extractor import UNIT, EmbeddingExtractor
 from objrec_gpu.methods.embedding.sieve import EmbeddingSieve
 from objrec_gpu.methods.locate import locate, to_pixels
+from objrec_gpu.methods.mosaic import draw_mosaic
 
 _BEST = 24  # patches of each picture that count: the rest may be clutter
 _TYPICAL = 0.5  # the share of a patch's mean likeness that is taken off its best
@@ -100,6 +101,12 @@ class Embedding:
         ]
         (whole,), (patches,) = self.likeness(query, gallery, np.array([image]))
         return Evidence(f"whole {whole:.2f}, patches {patches:.2f}", links)
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        """Three dimensions of a patch's vector are its colour, so that patches which are alike look so."""
+        patches, (region,) = features["embedding"]["patches"], features["embedding"]["wholes"]["region"]
+        colours = (128 + 2.5 * patches["vector"][:, None, :3]).clip(0, 255).astype(np.uint8)
+        return [Stage("patches", draw_mosaic(region, patches["place"], colours, self._config.network.patches))]
 
     @torch.inference_mode()
     def _pairs(self, query: Embeddings, gallery: Embeddings, image: int) -> tuple[tuple[Array, Array], Array]:

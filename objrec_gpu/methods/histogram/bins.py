@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array, Features, Table
-from objrec_gpu.core.results import Colour
 from objrec_gpu.images.picture import Crop, Picture
 from objrec_gpu.methods.histogram.config import BinsConfig
 
@@ -34,10 +33,10 @@ class BinsExtractor:
         regions = np.array([picture.region for picture in pictures], np.float32).reshape(-1, 4)
         return {"histograms": Table.one_row_each(shares=shares, samples=samples, region=regions)}
 
-    def colour(self, number: int) -> Colour:
-        """The colour in the middle of a bin."""
-        middle = (np.array(np.unravel_index(number, self._shape)) + 0.5) * 256 / self._shape
-        return tuple(cv2.cvtColor(middle.astype(np.uint8)[None, None], cv2.COLOR_HSV2RGB_FULL)[0, 0].tolist())
+    def colours(self, numbers: Array) -> Array:
+        """(N, 3): the colour in the middle of each bin."""
+        middles = (np.stack(np.unravel_index(np.append(numbers, 0), self._shape), 1) + 0.5) * 256 / self._shape
+        return cv2.cvtColor(middles.astype(np.uint8)[None], cv2.COLOR_HSV2RGB_FULL)[0, :-1]  # OpenCV needs a pixel
 
     def _bins(self, crop: Crop) -> Array:
         config = self._config

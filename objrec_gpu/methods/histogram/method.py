@@ -7,13 +7,14 @@ import torch
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Table
-from objrec_gpu.core.results import Correspondence, Evidence, Instance, Point, Polygon
+from objrec_gpu.core.results import Correspondence, Evidence, Instance, Point, Polygon, Stage
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.histogram.bins import GRID, WHOLE, BinsExtractor
 from objrec_gpu.methods.histogram.config import Config
 from objrec_gpu.methods.histogram.sieve import HistogramSieve
 from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
+from objrec_gpu.methods.mosaic import draw_mosaic
 
 _CALIBRATION = Calibration(0.675, 0, 9.8)
 _EXPLAINED = 10  # bins in the evidence for a hit
@@ -74,9 +75,18 @@ class Histogram:
         for number in np.argsort(-common, kind="stable")[:_EXPLAINED].tolist():
             in_query, in_image = _a_sample(number, query.table, 0), _a_sample(number, gallery.table, image)
             if in_query and in_image:
-                colours = [self._bins.colour(number)]
+                colours = [*map(tuple, self._bins.colours(np.array([number])).tolist())]
                 matches.append(Correspondence(in_query, in_image, colours, colours, common[number] / common.sum()))
         return Evidence(f"{np.count_nonzero(common)} colours in common", matches)
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        table = features["histogram"]["histograms"]
+        counted = np.flatnonzero(table["samples"][0] < self._bins.count)
+        colours = self._bins.colours(table["samples"][0, counted])
+        # Square tiles must be as long as the cells, to leave no gaps.
+        size = table["region"][0, 2:] - table["region"][0, :2]
+        tiles = GRID**2 * size.min() / size.max()
+        return [Stage("colours", draw_mosaic(table["region"][0], _places(table, 0)[counted], colours[:, None], tiles))]
 
 
 def _intersect(query: torch.Tensor, stored: torch.Tensor) -> Array:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.core.results import Correspondence, Instance, Polygon, Preview, Stage
+from objrec_gpu.core.results import Correspondence, Instance, Polygon, Preview
 from objrec_gpu.images.picture import encode_jpeg
 from objrec_gpu.methods.keypoints.geometry import as_xy, consensus, homography
 from objrec_gpu.methods.keypoints.matching import Matches, Probes, match
@@ -71,7 +71,7 @@ class Sighting:
         shares = (agreement[best] / agreement.sum()).tolist()
         return [Correspondence(in_query[i], in_image[i], [ours[i]], [theirs[i]], shares[i]) for i in range(len(best))]
 
-    def stage(self) -> Stage:
+    def aligned(self) -> tuple[Preview, Preview]:
         """The two pictures as they were compared."""
         corner, extent = self.part.min(0), np.ptp(self.part, axis=0)
         step = float(extent.max()) / _DRAWN_SIDE
@@ -81,7 +81,7 @@ class Sighting:
         asked = self.asked.warp(self.to_query @ to_stored, step * zoom, (width, height))
         stored = self.stored.warp(to_stored, step, (width, height))
         ours, theirs = (Preview(encode_jpeg(one, 85).tobytes(), width, height) for one in (asked, stored))
-        return Stage("aligned", ours, theirs, is_main=False)
+        return ours, theirs
 
 
 def in_full_size(points: Array, view: View) -> Polygon:

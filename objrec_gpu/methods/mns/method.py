@@ -8,7 +8,7 @@ from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
-from objrec_gpu.core.results import Correspondence, Evidence, Instance
+from objrec_gpu.core.results import Correspondence, Evidence, Instance, Stage
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
@@ -17,6 +17,7 @@ from objrec_gpu.methods.mns.invariants import INVARIANTS
 from objrec_gpu.methods.mns.salience import greyness, salience
 from objrec_gpu.methods.mns.sieve import SignatureSieve
 from objrec_gpu.methods.mns.signature import SignatureExtractor
+from objrec_gpu.methods.mosaic import draw_mosaic
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.links.reference import shared_links
 from objrec_gpu.ops.matching.reference import REACH, TOO_FAR, Codes, gain_bounds, stable_matches
@@ -24,6 +25,7 @@ from objrec_gpu.ops.matching.reference import REACH, TOO_FAR, Codes, gain_bounds
 _FULL_GAIN = 1 << 12
 _VECTOR = 32  # signatures are padded to a multiple of this, so that kernels need no scalar tail
 _EXPLAINED = 10  # matches in the evidence for a hit
+_TILES = 400
 _NO_PAIRS = "no neighbourhood has two distinct colours: the picture is blank, plain or too small"
 
 
@@ -142,6 +144,12 @@ class Mns:
         ]
         total = int(gallery.codes.weights[image].count_nonzero())
         return Evidence(f"{np.count_nonzero(gains)} of {total} pairs matched", matches)
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        pairs, (region,) = features["mns"]["pairs"], features["mns"]["frames"]["region"]
+        places = pairs["places"][::-1]  # the strongest pairs come first, and are drawn last
+        colours = pairs["colours"][::-1].reshape(-1, 2, 3).repeat(places.shape[1], 0)
+        return [Stage("colour pairs", draw_mosaic(region, places.reshape(-1, 2), colours, _TILES))]
 
     def _match(self, query: Signatures, gallery: Signatures, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """Return, (R, n) each, the partner of every pair of the chosen images and what the match gains."""

@@ -1,7 +1,7 @@
 """Ranking by the vote of subgraphs, the likeness of contours, and the company that an image keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array, Features
-from objrec_gpu.core.results import Evidence, Instance, Preview, Stage
+from objrec_gpu.core.results import Evidence, Instance, Stage
 from objrec_gpu.methods.confidence import Calibration
 from objrec_gpu.methods.contract import FeatureSets, Lead, Reranked, Sieve, Verdict
 from objrec_gpu.methods.plastique.config import Config
@@ -39,7 +39,6 @@ class Query:
     shape: Shape
     ballot: Ballot
     maps: Tensor  # a batch of one
-    stages: dict[str, Preview] = field(default_factory=dict)  # drawn once for all its hits
 
     @property
     def chance(self) -> float:
@@ -114,12 +113,10 @@ class Plastique:
         summary = f"parts {len(stored.centres())}, vote {self._votes(query, gallery, images)[0]:.2f}"
         if self._config.contours:
             summary += f", contours {self._contours(query, gallery, images)[0]:.2f}"
-        min_bulge = self._config.shape.template.min_bulge
-        query.stages.update(query.stages or draw_stages(query.shape, min_bulge))
-        theirs = draw_stages(stored, min_bulge)
-        return Evidence(
-            summary, [], [Stage(name, query.stages[name], theirs[name], name == "parts") for name in theirs]
-        )
+        return Evidence(summary, [])
+
+    def stages(self, features: FeatureSets) -> list[Stage]:
+        return draw_stages(Shape(features["plastique"], 0), self._config.shape.template.min_bulge)
 
     def graph(self, features: FeatureSets) -> "networkx.DiGraph[int]":
         return Shape(features["plastique"], 0).to_networkx()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
-from objrec_gpu.core.results import Preview
+from objrec_gpu.core.results import Preview, Stage
 from objrec_gpu.methods.plastique.curves import Curves
 from objrec_gpu.methods.plastique.graph import CONNECTIONS
 from objrec_gpu.methods.plastique.rings import xy_of
@@ -64,7 +64,9 @@ class _Canvas:
         return np.asarray(np.rint(xy_of(points) * self._zoom * (1 << _SUBPIXELS)), np.int32)
 
 
-def draw_stages(shape: Shape, min_bulge: float) -> dict[str, Preview]:
+def draw_stages(shape: Shape, min_bulge: float) -> list[Stage]:
+    if not len(shape.column("parts", "share")):
+        return []
     thin = cv2.imdecode(shape.column("edges", "png"), cv2.IMREAD_COLOR)
     assert thin is not None
     names = "edges", "lines and arcs", "outline", "parts", "templates", "primitives", "graph"
@@ -89,4 +91,4 @@ def draw_stages(shape: Shape, min_bulge: float) -> dict[str, Preview]:
     graph.dots(centres, [_HUES[kind] for kind in likeliest], 8)
     for kind, middle in zip(kinds[: _NAMED - 1].tolist(), links.mean(1).tolist(), strict=False):
         graph.write(CONNECTIONS[kind], middle)
-    return {name: canvas.preview() for name, canvas in stages.items()}
+    return [Stage(name, canvas.preview(), is_main=canvas is parts) for name, canvas in stages.items()]

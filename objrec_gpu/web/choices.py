@@ -1,0 +1,67 @@
+"""The methods that a request may choose, each with an `Index` of its own."""
+
+import threading
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cachetools
+
+from objrec_gpu.core.errors import UsageError, require_choice
+from objrec_gpu.engine.compose import METHODS, load_settings
+from objrec_gpu.engine.index import Index
+from objrec_gpu.engine.pipeline import feature_sets_of
+from objrec_gpu.engine.settings import Settings
+from objrec_gpu.methods.contract import MethodConfig
+from objrec_gpu.store.manifest import Manifest, read_manifest
+
+_OPEN = 6  # indexes, each with its cache
+
+
+class Choices:
+    """Shared by threads. A request sets no other key of a method, since some of them name files and models."""
+
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self._path, self._settings = path, settings
+        self._lock, self._indexes = threading.Lock(), cachetools.LRUCache[str, Index](_OPEN)
+        self._configs: dict[tuple[str, str], tuple[MethodConfig, list[str]]] = {}
+
+    def index(self, method: str | None = None, criteria: tuple[int, ...] | None = None) -> Index:
+        config: Any = self._config(method or self._settings.method.name, read_manifest(self._path))[0]
+        if criteria is not None:
+            if not hasattr(config, "criteria"):
+                raise UsageError(f"method={config.name} has no criteria. Those are for method=plastique.")
+            config = replace(config, criteria=sorted(set(criteria)))
+        with self._lock:
+            return self._indexes.setdefault(repr(config), Index(self._path, replace(self._settings, method=config)))
+
+    def for_adding(self) -> Index:
+        """One whose features the index has in full, so that adding a picture does not start a long job."""
+        manifest, own = read_manifest(self._path), self._settings.method.name
+        names = (own, *manifest.complete_methods)
+        return self.index(next((one for one in names if not self._missing(one, manifest)), own))
+
+    def describe(self, manifest: Manifest) -> list[dict[str, Any]]:
+        configs = [self._config(name, manifest)[0] for name in METHODS]
+        return [
+            {
+                "name": config.name,
+                "missing": self._missing(config.name, manifest),
+                "criteria": getattr(config, "criteria", None),
+                "sketch_method": config.sketch_method(),
+            }
+            for config in configs
+        ]
+
+    def _missing(self, name: str, manifest: Manifest) -> int:
+        return manifest.images_without(self._config(name, manifest)[1])
+
+    def _config(self, name: str, manifest: Manifest) -> tuple[MethodConfig, list[str]]:
+        """As the index has it now, with the keys of its feature sets. The server's own is as the call set it."""
+        require_choice("method", name, METHODS)
+        key = name, repr(manifest.methods.get(name))
+        if key not in self._configs:
+            own = self._settings.method
+            config = own if name == own.name else load_settings([f"method={name}"], manifest).method
+            self._configs[key] = config, list(feature_sets_of(config)[1])
+        return self._configs[key]
