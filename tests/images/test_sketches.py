@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from objrec_gpu.core.errors import ImageError, UsageError
-from objrec_gpu.images.decode import MAX_SKETCH_BYTES, SelectionError, full_size, load, select
+from objrec_gpu.images.decode import MAX_SKETCH_BYTES, SelectionError, load, select
 from objrec_gpu.images.find import list_images
 
 PAGE = 'width="400" height="300"'

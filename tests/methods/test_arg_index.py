@@ -150,7 +150,10 @@ def test_report_holds_the_segmentations_of_the_query_and_of_the_hit(objrec, inde
     objrec("query", index.path, query, "top=1", f"report={report}")
     page, result = report.read_text("utf-8"), index.query(query, explain=True)
     assert page.count('aria-label="regions"') == 3 and 'class="region"' in page
-    for preview, image in [(result.stages[0].picture, np.rot90(paint(0))), (result.hits[0].stages[0].picture, paint(0))]:
+    for preview, image in [
+        (result.stages[0].picture, np.rot90(paint(0))),
+        (result.hits[0].stages[0].picture, paint(0)),
+    ]:
         assert base64.b64encode(preview.jpeg).decode() in page
         drawn = cv2.imdecode(np.frombuffer(preview.jpeg, np.uint8), cv2.IMREAD_COLOR)[..., ::-1]
         assert drawn.shape[:2] == (preview.height, preview.width) == tuple(np.array(image.shape[:2]) * 240 // 128)

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from objrec_gpu.core.features import concatenate
+from objrec_gpu.core.features import concatenate, take
 from objrec_gpu.methods.plastique.masks import diameter
-from objrec_gpu.core.features import take
 from objrec_gpu.methods.plastique.stages import _Canvas
 
 RNG = np.random.default_rng(0)

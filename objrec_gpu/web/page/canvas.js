@@ -2,6 +2,7 @@
 
 import { $, STEPS, fill, icon, refill, svg } from "./dom.js";
 import { search } from "./querying.js";
+import { distance } from "./strokes.js";
 import { active } from "./tabs.js";
 
 const canvas = $("#canvas");
@@ -31,7 +32,7 @@ export function drawCanvas(tab) {
   });
   canvas.setAttribute("viewBox", `0 0 ${preview.width} ${preview.height}`);
   canvas.classList.toggle("boxed", Boolean(tab.box));
-  refill(marks, [result, selected], () => (result?.hits ?? []).map((hit, rank) => places(hit, rank === selected)));
+  refill(marks, [result, selected, preview], () => result && places(result.hits, selected, preview));
   refill($("#box"), [Boolean(tab.box)], () => [icon(tab.box ? "close" : "box"), tab.box ? "Clear the box" : "Box"]);
   $("#box-hint").textContent = tab.box
     ? "Drag another box, or move this one with the arrow keys. Shift resizes, and Enter searches."
@@ -39,10 +40,20 @@ export function drawCanvas(tab) {
   drawBox();
 }
 
-function places(hit, isChosen) {
-  const kind = `${hit.match ? "match" : "guess"} ${isChosen ? "chosen" : ""}`;
-  return (hit.match || isChosen) && hit.instances.map((found) => fill(polygon(found.in_query, kind), svg("title", {}, hit.label)));
+/** Those of all matches and of the selected hit. Where matches lie apart, each place has its hit's rank. */
+function places(hits, selected, { width, height }) {
+  const side = Math.max(width, height);
+  const shown = hits.flatMap((hit, rank) =>
+    hit.match || rank === selected ? hit.instances.map(({ in_query }) => ({ hit, rank, points: in_query, middle: middleOf(in_query) })) : []);
+  const apart = shown.filter((one, i) => shown.slice(0, i).every((other) => distance(one.middle, other.middle) > side / 16));
+  return [
+    shown.map(({ hit, rank, points }) =>
+      fill(polygon(points, `${hit.match ? "match" : "guess"} ${rank === selected ? "chosen" : ""}`), svg("title", {}, hit.label))),
+    apart.length > 1 && apart.map(({ rank, middle: [x, y] }) => svg("text", { x, y, "font-size": side / 22 }, String(rank + 1))),
+  ];
 }
+
+const middleOf = (points) => [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
 
 function drawBox() {
   const box = draft ?? active.box;

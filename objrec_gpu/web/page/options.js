@@ -9,8 +9,8 @@ const form = $("#options");
 const { method, top, byLabel, criteria } = form.elements;
 // Any other is a preset, and is listed only where the index has its features.
 const LOOKS_AT = {
-  auto: "keypoints and colour",
-  deep: "auto and DINOv2",
+  auto: "a fusion",
+  deep: "with DINOv2",
   keypoints: "texture",
   mns: "colour pairs",
   arg: "regions",
@@ -40,6 +40,7 @@ const group = (label, names) =>
   names.length &&
   h("optgroup", { label }, names.map((name) => h("option", { value: name }, LOOKS_AT[name] ? `${name}: ${LOOKS_AT[name]}` : name)));
 
+$("#settings").open = matchMedia("(min-width: 700px)").matches; // on a phone, they would push the results out of sight
 form.onsubmit = (event) => event.preventDefault();
 method.onchange = () => search(active, { method: method.value, criteria: null });
 top.onchange = () => search(active, { top: top.value });

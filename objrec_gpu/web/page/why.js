@@ -7,7 +7,7 @@ import { $, button, h, percent, refill, sentence, svg } from "./dom.js";
 import { askWithStored, search } from "./querying.js";
 
 const [PANE, GAP] = [200, 12]; // units of the drawing of a pair
-const SWATCHES = 12;
+const [MARGIN, SWATCHES] = [0.12, 10];
 
 export function drawWhy(tab) {
   const { result, selected, preview } = tab;
@@ -33,10 +33,9 @@ function evidence(tab, hit) {
 /** The query beside the stored image, with a line for each pair of matched features. */
 function pair(tab, hit) {
   const links = hit.evidence.correspondences.toReversed();
-  const whole = ({ width, height }) => [0, 0, width, height];
   const asked = tab.preview ?? tab.result.preview;
-  const regions = [tab.box ?? whole(asked), whole(hit.preview)];
-  const height = Math.min(1.3 * PANE, Math.max(...regions.map(([x0, y0, x1, y1]) => (PANE * (y1 - y0)) / (x1 - x0))));
+  const regions = [regionOf(hit, "query", asked), regionOf(hit, "image", hit.preview)];
+  const height = Math.min(1.15 * PANE, Math.max(...regions.map(([x0, y0, x1, y1]) => (PANE * (y1 - y0)) / (x1 - x0))));
   const stored = photo(hit.preview);
   storedUrl(hit.id, "picture").then((url) => stored.setAttribute("href", url), () => {});
   const sides = [["query", photo(asked)], ["image", stored]].map(([side, image], i) => ({
@@ -46,10 +45,19 @@ function pair(tab, hit) {
       links.map((link) => link[`${side}_outline`] && polygon(link[`${side}_outline`], "region"))),
   }));
   const ends = (link) => sides.map(({ side, place }) => place(link[`in_${side}`]));
-  const dots = (link, [cx, cy], i) => link[`${sides[i].side}_colours`].map((fill, ring) => svg("circle", { cx, cy, r: 4 / (ring + 1), fill }));
+  const dots = (link, [cx, cy], i) => link[`${sides[i].side}_colours`].map((fill, ring) => svg("circle", { cx, cy, r: 3.5 / (ring + 1), fill, class: ring ? null : "rim" }));
   return svg("svg", { class: "pair", viewBox: `0 0 ${2 * PANE + GAP} ${height}`, role: "img", "aria-label": "The query beside the stored image" },
     sides.map((one) => one.node),
     links.map((link) => svg("g", { class: "link" }, svg("polyline", { points: ends(link).join(" ") }), ends(link).map((end, i) => dots(link, end, i)))));
+}
+
+/** Around the first instance and the matched features, so that an object that is small in its picture can be seen. */
+function regionOf(hit, side, { width, height }) {
+  if (!hit.instances.length) return [0, 0, width, height];
+  const points = [...hit.instances[0][`in_${side}`], ...hit.evidence.correspondences.map((link) => link[`in_${side}`])];
+  const [x0, y0, x1, y1] = [Math.min, Math.max].flatMap((end) => [0, 1].map((axis) => end(...points.map((point) => point[axis]))));
+  const margin = Math.max(MARGIN * Math.max(x1 - x0, y1 - y0), 2);
+  return [Math.max(0, x0 - margin), Math.max(0, y0 - margin), Math.min(width, x1 + margin), Math.min(height, y1 + margin)];
 }
 
 /** A region of a picture, fitted into its half of the drawing; and where a point of the picture then lies. */
@@ -82,7 +90,7 @@ function swatches(links) {
   return [
     h("h3", {}, "Strongest matches: the query’s colours over the stored ones"),
     h("ul", { class: "swatches" }, links.map((link) =>
-      h("li", {}, svg("svg", { viewBox: "0 0 1 1", "aria-hidden": true }, row(link.query_colours, 0), row(link.image_colours, 0.5)), percent(link.share)))),
+      h("li", {}, svg("svg", { viewBox: "0 0 1 1", "aria-hidden": true }, row(link.query_colours, 0), row(link.image_colours, 0.5)), `${(100 * link.share).toFixed(1)}%`))),
   ];
 }
 
