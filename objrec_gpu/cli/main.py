@@ -25,7 +25,8 @@ def run() -> None:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 1
-    gc.freeze()
+    if "triton" not in sys.modules:  # which would report as leaks what is left uncollected
+        gc.freeze()
     sys.exit(code)
 
 

@@ -22,6 +22,10 @@ _AHEAD = 4  # batches for each thread: enough to work through a commit, few enou
 _THREADS_IN_A_PROCESS = 4  # more of them mostly wait for the GIL
 _LONG_SECONDS = 10.0  # of work still to do, which repays starting processes
 
+# glibc keeps free memory up to twice the largest block that it has unmapped, if that is under 32 MiB. Otherwise it
+# returns the buffers of each large photo to the system, and faults them in again for the next.
+bytes(31 << 20)
+
 
 class Workers:
     def __init__(self, threads: int | None, batch_size: int) -> None:

@@ -8,6 +8,7 @@ from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.formparsers import MultiPartParser
 from starlette.types import ASGIApp
 
 from objrec_gpu import __version__
@@ -18,6 +19,8 @@ from objrec_gpu.web.schemas import PROBLEMS
 from objrec_gpu.web.service import Service
 
 _PAGE = Path(__file__).with_name("page")
+# A larger upload goes to disk through a thread, chunk by chunk, which would cost a camera's photo 10 ms.
+MultiPartParser.spool_max_size = 16 << 20
 
 
 def create_app(service: Service) -> ASGIApp:

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cachetools
 
@@ -18,16 +18,25 @@ from objrec_gpu.store.manifest import Manifest, read_manifest
 _OPEN = 6  # indexes, each with its cache
 
 
+class _Method(NamedTuple):
+    config: MethodConfig
+    feature_sets: list[str]
+
+    @classmethod
+    def of(cls, config: MethodConfig) -> "_Method":
+        return cls(config, list(feature_sets_of(config)[1]))
+
+
 class Choices:
     """Shared by threads. A request sets no other key of a method, since some of them name files and models."""
 
     def __init__(self, path: Path, settings: Settings) -> None:
         self._path, self._settings = path, settings
         self._lock, self._indexes = threading.Lock(), cachetools.LRUCache[str, Index](_OPEN)
-        self._configs: dict[tuple[str, str], tuple[MethodConfig, list[str]]] = {}
+        self._own = _Method.of(settings.method)
 
     def index(self, method: str | None = None, criteria: tuple[int, ...] | None = None) -> Index:
-        config: Any = self._config(method or self._settings.method.name, read_manifest(self._path))[0]
+        config: Any = self._method(method or self._settings.method.name, read_manifest(self._path)).config
         if criteria is not None:
             if not hasattr(config, "criteria"):
                 raise UsageError(f"method={config.name} has no criteria. Those are for method=plastique.")
@@ -42,7 +51,7 @@ class Choices:
         return self.index(next((one for one in names if not self._missing(one, manifest)), own))
 
     def describe(self, manifest: Manifest) -> list[dict[str, Any]]:
-        configs = [self._config(name, manifest)[0] for name in METHODS]
+        configs = [self._method(name, manifest).config for name in METHODS]
         return [
             {
                 "name": config.name,
@@ -54,14 +63,14 @@ class Choices:
         ]
 
     def _missing(self, name: str, manifest: Manifest) -> int:
-        return manifest.images_without(self._config(name, manifest)[1])
+        return manifest.images_without(self._method(name, manifest).feature_sets)
 
-    def _config(self, name: str, manifest: Manifest) -> tuple[MethodConfig, list[str]]:
-        """As the index has it now, with the keys of its feature sets. The server's own is as the call set it."""
+    def _method(self, name: str, manifest: Manifest) -> _Method:
+        """The server's own is as the call set it, and any other as the index has it now."""
         require_choice("method", name, METHODS)
-        key = name, repr(manifest.methods.get(name))
-        if key not in self._configs:
-            own = self._settings.method
-            config = own if name == own.name else load_settings([f"method={name}"], manifest).method
-            self._configs[key] = config, list(feature_sets_of(config)[1])
-        return self._configs[key]
+        return self._own if name == self._own.config.name else _as_stored(name, manifest)
+
+
+@cachetools.cached({}, lambda name, manifest: (name, repr(manifest.methods.get(name))), condition=threading.Condition())
+def _as_stored(name: str, manifest: Manifest) -> _Method:
+    return _Method.of(load_settings([f"method={name}"], manifest).method)

@@ -49,6 +49,7 @@ def server_for(path: Path, settings: ServeSettings) -> "uvicorn.Server":
         log_level="warning",
         access_log=False,
         proxy_headers=False,
+        http="h11" if settings.token else "httptools",  # which is faster, but takes headers of any size
         ws="none",
         timeout_keep_alive=75,  # longer than clients keep a connection, so that none is closed under a request
         timeout_graceful_shutdown=10,

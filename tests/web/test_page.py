@@ -3,6 +3,7 @@
 import os
 import shutil
 import threading
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -126,7 +127,7 @@ def test_a_sketch_gets_its_features_and_then_finds_its_shape(page, monkeypatch):
     monkeypatch.setattr(describing, "read", lambda path: go.wait(100) and read(path))
     button(page, "New sketch").click()
     corners = [(100, 100), (400, 100), (400, 400), (100, 400), (104, 97)]  # the last snaps to the first
-    for start, end in zip(corners, corners[1:], strict=False):
+    for start, end in pairwise(corners):
         drag(page, "#pad", start, end)
     button(page, "Add shape features").click()
     expect(page.locator("#features progress")).to_be_visible()

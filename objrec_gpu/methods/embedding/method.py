@@ -21,7 +21,7 @@ _BEST = 24  # patches of each picture that count: the rest may be clutter
 _TYPICAL = 0.5  # the share of a patch's mean likeness that is taken off its best
 _LEAST_CONTRAST = 1.0  # standard deviation of a picture that is not blank
 _AT_ONCE = {"cpu": 16, "cuda": 2048}  # stored images
-_EXPLAINED, _GREY = 10, (160, 160, 160)
+_EXPLAINED = 10
 
 
 @dataclass(frozen=True)
@@ -85,38 +85,45 @@ class Embedding:
     def verify(self, query: Embeddings, gallery: Embeddings, images: Array, scores: Array) -> list[Verdict]:
         verdicts = []
         for image, sure in zip(images.tolist(), self._calibration.confidence(scores).tolist(), strict=True):
-            (asked, stored), votes = self._pairs(query, gallery, image)
+            (asked, stored), _, votes = self._pairs(query, gallery, image)
             in_query = locate(asked[:, None], votes, query.features["wholes"]["region"][0])
             in_image = locate(stored[:, None], votes, gallery.features["wholes"]["region"][image])
             verdicts.append(Verdict(sure, [Instance(in_query, in_image)]))
         return verdicts
 
     def explain(self, query: Embeddings, gallery: Embeddings, image: int) -> Evidence:
-        (asked, stored), votes = self._pairs(query, gallery, image)
+        (asked, stored), vectors, votes = self._pairs(query, gallery, image)
+        ours, theirs = ([[tuple(colour)] for colour in _colours(own[:_EXPLAINED]).tolist()] for own in vectors)
         in_query = to_pixels(asked, query.features["wholes"]["region"][0]).tolist()
         in_image = to_pixels(stored, gallery.features["wholes"]["region"][image]).tolist()
         links = [
-            Correspondence(tuple(in_query[i]), tuple(in_image[i]), [_GREY], [_GREY], float(votes[i] / votes.sum()))
+            Correspondence(tuple(in_query[i]), tuple(in_image[i]), ours[i], theirs[i], float(votes[i] / votes.sum()))
             for i in range(min(_EXPLAINED, len(votes)))
         ]
         (whole,), (patches,) = self.likeness(query, gallery, np.array([image]))
         return Evidence(f"whole {whole:.2f}, patches {patches:.2f}", links)
 
     def stages(self, features: FeatureSets) -> list[Stage]:
-        """Three dimensions of a patch's vector are its colour, so that patches which are alike look so."""
         patches, (region,) = features["embedding"]["patches"], features["embedding"]["wholes"]["region"]
-        colours = (128 + 2.5 * patches["vector"][:, None, :3]).clip(0, 255).astype(np.uint8)
+        colours = _colours(patches["vector"])[:, None]
         return [Stage("patches", draw_mosaic(region, patches["place"], colours, self._config.network.patches))]
 
     @torch.inference_mode()
-    def _pairs(self, query: Embeddings, gallery: Embeddings, image: int) -> tuple[tuple[Array, Array], Array]:
-        """The places of the patches that are each other's nearest, in the query and in the image, best first."""
-        places = gallery.features["patches"].of_image(image, "place")
-        cosines = _cosines(query, gallery, self._runtime.tensor(np.array([image])))[0, : len(places)].cpu().numpy()
+    def _pairs(self, query: Embeddings, gallery: Embeddings, image: int) -> tuple[list[Array], list[Array], Array]:
+        """The places, vectors and votes of the patches that are each other's nearest, best first."""
+        ours, theirs = query.features["patches"], gallery.features["patches"].between(image, image + 1)
+        padded = _cosines(query, gallery, self._runtime.tensor(np.array([image])))[0]
+        cosines = padded[: len(theirs["place"])].cpu().numpy()
         stored, asked = np.nonzero((cosines == cosines.max(0)) & (cosines == cosines.max(1)[:, None]))
         votes = (cosines[stored, asked] - cosines.mean()).clip(0.01) ** 2
         order = np.argsort(-votes, kind="stable")
-        return (query.features["patches"]["place"][asked[order]], places[stored[order]]), votes[order]
+        places, vectors = ([ours[name][asked[order]], theirs[name][stored[order]]] for name in ("place", "vector"))
+        return places, vectors, votes[order]
+
+
+def _colours(vectors: Array) -> Array:
+    """Three dimensions of each, so that patches which are alike look so."""
+    return (128 + 2.5 * vectors[:, :3]).clip(0, 255).astype(np.uint8)
 
 
 def _cosines(query: Embeddings, gallery: Embeddings, images: Tensor) -> Tensor:

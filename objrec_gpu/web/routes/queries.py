@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
@@ -29,9 +30,10 @@ async def query(form: Annotated[schemas.QueryForm, multipart()], service: Servin
     """Rank the stored images for an uploaded picture or sketch, or for one of themselves."""
     options = Options(form.method, numbers("criteria", form.criteria, int), form.top, form.group, form.explain)
     async with service.queries:
-        # Only a mask or a stored image is decoded here.
-        limiter = service.decoders if form.mask or form.id else None
-        asked, warnings = await to_thread.run_sync(_asked, form, service.collection, limiter=limiter)
+        content = form.image and await form.image.read()
+        read = partial(_asked, form, content, service.collection)
+        # A mask or a stored image takes time. For the rest, a thread would cost more than the work.
+        asked, warnings = await to_thread.run_sync(read, limiter=service.decoders) if form.mask or form.id else read()
         result = await asyncio.wrap_future(service.batcher.ask(asked, options))
     return Json(result_json(replace(result, warnings=[*warnings, *result.warnings])))
 
@@ -44,10 +46,10 @@ async def preview(form: Annotated[schemas.PreviewForm, multipart()], service: Se
     return Json(picture_json(shown))
 
 
-def _asked(form: schemas.QueryForm, collection: Collection) -> tuple[Asked, list[str]]:
+def _asked(form: schemas.QueryForm, content: bytes | None, collection: Collection) -> tuple[Asked, list[str]]:
     selection = select(numbers("box", form.box, float), form.mask and form.mask.file.read())
     if form.image and not form.id:
-        return Asked(name_of(form.image), form.image.file.read(), selection), []
+        return Asked(name_of(form.image), content, selection), []
     if form.image or not form.id:
         raise UsageError("Send either a picture, as the multipart field image, or the id of a stored one.")
     stored = collection.find(form.id)
