@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import cv2
@@ -27,19 +28,40 @@ _LONG_SECONDS = 10.0  # of work still to do, which repays starting processes
 bytes(31 << 20)
 
 
+_is_on_one_core = ContextVar("is_on_one_core", default=False)
+
+
+def thread_count(wanted: int | None) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return wanted or cores or 1
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Keep all work in the calling thread. For a caller that has a thread for each core itself."""
+    with _library_threads.off() as usual:
+        torch.set_num_threads(1)
+        token = _is_on_one_core.set(True)
+        try:
+            yield
+        finally:
+            _is_on_one_core.reset(token)
+            torch.set_num_threads(usual)
+
+
 class Workers:
     def __init__(self, threads: int | None, batch_size: int) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._threads, self.batch_size = threads or cores or 1, batch_size
+        self._threads, self.batch_size = thread_count(threads), batch_size
 
     def batches(self, items: Sequence[Item]) -> list[Sequence[Item]]:
         """Cut the items into batches, smaller ones if some threads would otherwise get none."""
-        size = max(1, min(self.batch_size, math.ceil(len(items) / self._threads)))
+        threads = 1 if _is_on_one_core.get() else self._threads
+        size = max(1, min(self.batch_size, math.ceil(len(items) / threads)))
         return [items[start : start + size] for start in range(0, len(items), size)]
 
     def map(self, work: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
         """Like the built-in, in order, and never far ahead of the consumer."""
-        if len(items) <= 1:
+        if len(items) <= 1 or _is_on_one_core.get():
             yield from map(work, items)
             return
         with _library_threads.off():
@@ -81,14 +103,15 @@ class _LibraryThreads:
         self._lock, self._users, self._before = threading.Lock(), 0, (1, 1)
 
     @contextmanager
-    def off(self) -> Iterator[None]:
+    def off(self) -> Iterator[int]:
+        """Yield the number of threads that torch has otherwise."""
         with self._lock:
             if not self._users:
                 self._before = torch.get_num_threads(), cv2.getNumThreads()
                 cv2.setNumThreads(1)
             self._users += 1
         try:
-            yield
+            yield self._before[0]
         finally:
             with self._lock:
                 self._users -= 1

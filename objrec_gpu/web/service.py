@@ -17,21 +17,22 @@ from objrec_gpu.engine.indexing import Summary
 from objrec_gpu.engine.querying import Asked
 from objrec_gpu.images.decode import EVERYTHING
 from objrec_gpu.store.manifest import read_manifest
-from objrec_gpu.web.batching import LARGEST_BATCH, Batcher, Options
+from objrec_gpu.web.batching import Batcher, Options
 from objrec_gpu.web.choices import Choices
 from objrec_gpu.web.extraction import Extraction
 from objrec_gpu.web.settings import ServeSettings
 
 log = logging.getLogger(__name__)
 
+_QUERIES, _DECODERS = 128, 4  # at a time. Further requests wait, and a large upload does so on disk
+
 
 class Service:
     def __init__(self, path: Path, settings: ServeSettings) -> None:
         self.path, self.settings = path.absolute(), settings
         self.choices, self.collection = Choices(self.path, settings), Collection(self.path)
-        self.batcher, self.extraction = Batcher(self.choices), Extraction()
-        # These bound memory: further requests wait with their uploads on disk.
-        self.queries, self.decoders = anyio.Semaphore(2 * LARGEST_BATCH), anyio.CapacityLimiter(4)
+        self.batcher, self.extraction = Batcher(self.choices, settings.workers), Extraction()
+        self.queries, self.decoders = anyio.Semaphore(_QUERIES), anyio.CapacityLimiter(_DECODERS)
         self.writer = anyio.CapacityLimiter(1)  # this server's own changes take turns, and do not refuse each other
         _ = self.choices.index().pipeline  # a device that is absent is refused now
 

@@ -70,7 +70,7 @@ def _settings(config):
 def serve(index):
     """serve(**settings) starts a server for `index`, and returns a client."""
     with ExitStack() as servers:
-        defaults = replace(_settings("serve"), port=0, token=None)
+        defaults = replace(_settings("serve"), port=0, token=None, workers=2)
         yield lambda **settings: servers.enter_context(running(index.path, replace(defaults, **settings)))
 
 

@@ -127,7 +127,7 @@ def test_queries_that_wait_go_together_and_each_gets_its_own_answer(ask, shelf, 
     monkeypatch.setattr(Batcher, "_take", take_once_all_wait)
     with ThreadPoolExecutor(len(queries)) as pool:
         assert [*pool.map(answer, queries)] == alone
-    assert max(sizes) == len(queries) and [status for status, _ in alone] == [200] * 6 + [422] * 2
+    assert max(sizes) == len(queries) // 2 and [status for status, _ in alone] == [200] * 6 + [422] * 2
 
 
 def test_queries_and_sketches_are_answered_while_another_writer_commits(ask, index, picture, circle, save, tmp_path):

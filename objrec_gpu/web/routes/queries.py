@@ -30,7 +30,7 @@ async def query(form: Annotated[schemas.QueryForm, multipart()], service: Servin
     """Rank the stored images for an uploaded picture or sketch, or for one of themselves."""
     options = Options(form.method, numbers("criteria", form.criteria, int), form.top, form.group, form.explain)
     async with service.queries:
-        content = form.image and await form.image.read()
+        content = await form.image.read() if form.image else None
         read = partial(_asked, form, content, service.collection)
         # A mask or a stored image takes time. For the rest, a thread would cost more than the work.
         asked, warnings = await to_thread.run_sync(read, limiter=service.decoders) if form.mask or form.id else read()
