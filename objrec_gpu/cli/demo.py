@@ -38,6 +38,7 @@ def main(arguments: Sequence[str]) -> None:
     update(index, [models], replace(job, settings=replace(settings, format="table")))
     log.info("$ %s", shlex.join(["objrec", "query", str(index), queries, *overrides, f"report={job.settings.report}"]))
     search(index, image_files(queries), job)
+    log.info("To query and sketch in a browser: %s", shlex.join(["objrec", "serve", str(index)]))
 
 
 def _render(folder: Path) -> None:

@@ -38,6 +38,7 @@ class Library:
         # An exhaustive search walks all segments in turn, so evicting the oldest would always evict the next one.
         self._cache = cachetools.RRCache[Any, _Cached](pipeline.settings.cache_mb << 20, getsizeof=lambda one: one.size)
         self._loading, self._blocks, self._verified = threading.Condition(), dict[str, Arrays](), 0
+        self._repairs = 0
         cached = cachetools.cached(self._cache, lambda names: names, condition=self._loading)
         self._catalogue, self._gallery = cached(self._read_catalogue), cached(self._read_gallery)
 
@@ -79,8 +80,9 @@ class Library:
             for stale in set(self._cache) - wanted:
                 del self._cache[stale]
             if manifest:
-                self._blocks = {shard: self._blocks[shard] for shard in self._blocks.keys() & manifest.shards}
-                self._verified = 0
+                kept = self._blocks.keys() & manifest.shards if manifest.repairs == self._repairs else ()
+                self._blocks = {shard: self._blocks[shard] for shard in kept}
+                self._verified, self._repairs = 0, manifest.repairs
 
     def _feature_shards(self, segment: Segment) -> tuple[str, ...]:
         return tuple(segment.features[key] for key in self._pipeline.feature_sets)

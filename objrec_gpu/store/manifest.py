@@ -53,6 +53,7 @@ class Manifest:
     segments: list[Segment] = field(default_factory=list)
     sieves: dict[str, list[Block]] = field(default_factory=dict)  # by FEATURE_SET--NAME
     removed: str | None = None  # the shard of paths that stay out
+    repairs: int = 0  # so far. A rebuilt shard has its old name, so this tells a reader to map it again
     lost: int = 0  # images whose catalogue was damaged, until a repair has looked for them
     harmed: list[str] = field(default_factory=list)  # methods that a repair has yet to make whole again
 

@@ -129,6 +129,7 @@ class Writer:
             segments=segments,
             sieves={key: [one for one in own if one.shard not in damaged] for key, own in manifest.sieves.items()},
             removed=None if manifest.removed in damaged else manifest.removed,
+            repairs=manifest.repairs + bool(damaged),
             harmed=sorted({*manifest.harmed, *(manifest.complete_methods if damaged else ())}),
             lost=manifest.lost + manifest.images - sum(segment.images for segment in segments),
         )
