@@ -52,5 +52,4 @@ def update(path: Path, images: Sequence[str], job: Job) -> None:
     if summary.other_files:
         log.info("Ignored %s other than images.", counted(summary.other_files, "file"))
     if job.settings.format == "jsonl":
-        counts = {name: count for name, count in vars(summary).items() if isinstance(count, int)}
-        write_jsonl([info | counts | {"skipped": len(summary.skipped)} | job.tag], job.out)
+        write_jsonl([info | vars(summary) | {"skipped": len(summary.skipped)} | job.tag], job.out)

@@ -51,7 +51,6 @@ class Summary:
     completed: int = 0  # were indexed already, and got features that they lacked
     other_files: int = 0  # not images
     skipped: dict[str, str] = field(default_factory=dict)  # the reason, by path
-    kept: dict[int, str] = field(default_factory=dict)  # the paths of pictures from memory, by their position
 
 
 class Indexing:
@@ -73,7 +72,10 @@ class Indexing:
         others = set(writer.manifest.complete_methods)
         others &= others if self._all_methods else {self._settings.method.sketch_method()}
         others |= set(writer.manifest.harmed if damaged is not None else ())
-        self._pipelines += pipelines_of(sorted(others - {self._pipeline.name}), writer.manifest, self._settings)
+        own = self._pipeline.name
+        if not self._all_methods or writer.manifest.methods[own].feature_sets == list(self._pipeline.feature_sets):
+            others.discard(own)  # otherwise this call sets it differently than the index does
+        self._pipelines += pipelines_of(sorted(others), writer.manifest, self._settings)
 
         named, listed = without_lists(paths)
         moves = follow_moves(writer, named)  # first, since a folder takes its rule for labels along
@@ -140,7 +142,6 @@ class Indexing:
                 self._summary.skipped[f"<image {position}>"] = str(path)
             else:
                 targets.files[path] = _own_picture(path, pictures[position][1])
-                self._summary.kept[position] = path
 
     def _add(self, targets: Targets, difference: Difference) -> None:
         """Extract new and changed files. An old entry goes in the same commit in which its successor comes."""

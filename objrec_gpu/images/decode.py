@@ -125,11 +125,6 @@ def full_size(source: Any) -> Array:
     return np.dstack([pixels.to_srgb(image[..., :3], profile), image[..., 3:]]) if profile else image
 
 
-def require_picture(content: bytes) -> None:
-    """Raise `ImageError` unless the file decodes."""
-    load(content, 64)
-
-
 def select(box: Any = None, mask: Any = None) -> Selection:
     """Check the user's box and read their mask, in which the object is bright or opaque."""
     if box is not None:

@@ -41,29 +41,29 @@ class Choices:
             if not hasattr(config, "criteria"):
                 raise UsageError(f"method={config.name} has no criteria. Those are for method=plastique.")
             config = replace(config, criteria=sorted(set(criteria)))
-        with self._lock:
-            return self._indexes.setdefault(repr(config), Index(self._path, replace(self._settings, method=config)))
+        return self._index_for(config)
 
     def for_adding(self) -> Index:
         """One whose features the index has in full, so that adding a picture does not start a long job."""
-        manifest, own = read_manifest(self._path), self._settings.method.name
-        names = (own, *manifest.complete_methods)
-        return self.index(next((one for one in names if not self._missing(one, manifest)), own))
+        manifest = read_manifest(self._path)
+        if manifest.images_without(self._own.feature_sets) and manifest.complete_methods:
+            return self._index_for(_as_stored(manifest.complete_methods[0], manifest).config)
+        return self.index()
 
     def describe(self, manifest: Manifest) -> list[dict[str, Any]]:
-        configs = [self._method(name, manifest).config for name in METHODS]
         return [
             {
                 "name": config.name,
-                "missing": self._missing(config.name, manifest),
+                "missing": manifest.images_without(feature_sets),
                 "criteria": getattr(config, "criteria", None),
                 "sketch_method": config.sketch_method(),
             }
-            for config in configs
+            for config, feature_sets in (self._method(name, manifest) for name in METHODS)
         ]
 
-    def _missing(self, name: str, manifest: Manifest) -> int:
-        return manifest.images_without(self._method(name, manifest).feature_sets)
+    def _index_for(self, config: MethodConfig) -> Index:
+        with self._lock:
+            return self._indexes.setdefault(repr(config), Index(self._path, replace(self._settings, method=config)))
 
     def _method(self, name: str, manifest: Manifest) -> _Method:
         """The server's own is as the call set it, and any other as the index has it now."""

@@ -33,10 +33,9 @@ class Extraction:
         """Return once the job holds the index's lock, or raise what kept it from that."""
         with self._starting:
             job = Job(index.settings.method.name)
-            if self.job and self.job.state == "running":
-                if self.job.method == job.method:
-                    return self.job
-                raise BusyError(f"The features of method={self.job.method} are being added. Try again after that.")
+            if self.job and (self.job.state, self.job.method) == ("running", job.method):
+                return self.job
+            self.require_idle()
             started = Future[None]()
             self._cancelled.clear()
             self._thread = threading.Thread(target=self._run, args=(index, job, started), name="objrec-features")
@@ -44,6 +43,10 @@ class Extraction:
             started.result()
             self.job = job
             return job
+
+    def require_idle(self) -> None:
+        if self.job and self.job.state == "running":
+            raise BusyError(f"The features of method={self.job.method} are being added. Wait for that, or stop it.")
 
     def cancel(self) -> None:
         """Return once the job has ended."""

@@ -47,7 +47,7 @@ class AddForm(Model):
     image: list[UploadFile]
     """One or more pictures."""
     label: Annotated[str, Field(max_length=LONGEST_LABEL)] | None = None
-    """For all of them. Otherwise each gets its file's stem."""
+    """For all of them. Otherwise a new picture gets its file's stem."""
     box: Box | None = None
 
 
@@ -55,11 +55,23 @@ class FeaturesForm(Model):
     method: MethodName
 
 
+class PageWish(Model):
+    start: Annotated[int, Field(ge=0)] = 0
+    count: Annotated[int, Field(ge=1, le=1000)] = 60
+    text: Annotated[str, Field(max_length=LONGEST_LABEL)] = ""
+    """In the label or the name."""
+    order: Literal["oldest", "newest"] = "oldest"
+
+
 class Picture(Model):
     url: str
     """A JPEG, as a data URL. It may be smaller than the size given here."""
     width: int
     height: int
+
+
+class Preview(Picture):
+    is_sketch: bool
 
 
 class Stage(Model):
@@ -137,14 +149,14 @@ class Page(Model):
 class Upload(Model):
     name: str
     id: Id | None
-    label: str
+    label: str | None
     error: str | None
 
 
 class Added(Model):
     added: int
     unchanged: int
-    """Were stored already. They now have the label of this call."""
+    """Were stored already. They get the label of this call, if it has one."""
     images: list[Upload]
 
 

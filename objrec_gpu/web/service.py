@@ -37,9 +37,11 @@ class Service:
         _ = self.choices.index().pipeline  # a device that is absent is refused now
 
     def add(self, pictures: Sequence[Any], labels: Sequence[str]) -> Summary:
+        self.extraction.require_idle()
         return self.choices.for_adding().add(pictures, label=labels, all_methods=True)
 
     def remove(self, ids: Sequence[str]) -> int:
+        self.extraction.require_idle()
         return self.choices.index().remove([self.collection.find(one).path for one in ids])
 
     def start(self) -> None:

@@ -180,7 +180,7 @@ def test_a_picture_in_memory_is_as_good_as_its_file(index, fill, paint, convert)
     first, second, _ = index.query(convert(paint(1))).hits
     assert {first.label, second.label} == {"01", "memory"}
     assert first.score == second.score == pytest.approx(1)
-    assert index.add(paint(1)).unchanged == 1
+    assert index.add(convert(paint(1))).unchanged == 1
 
 
 def test_a_bad_array_is_skipped_by_position_and_the_labels_stay_in_step(index, paint):

@@ -162,3 +162,13 @@ def test_either_device_reads_the_index_of_the_other(index_at, fill, writer, read
     index_at("shop", device=writer).add(fill("a", range(6)))
     best = [result.hits[0] for result in index_at("shop", device=reader).query_many("a")]
     assert [(hit.label, hit.match) for hit in best] == [(f"0{seed}", True) for seed in range(6)]
+
+
+def test_methods_that_are_kept_whole_get_the_features_that_they_would_get_alone(index_at, save, contents):
+    files = [save(Path("a", f"{seed}.jpg"), seed, (900, 1200)) for seed in range(2)]
+    for path, all_methods in [("together", True), ("in turn", False)]:
+        for method in ("histogram", "mns"):
+            index_at(path, f"method={method}").add(files[0])
+        index_at(path).add(files[1], all_methods=all_methods)
+        assert index_at(path, "method=histogram").add().completed == (not all_methods)
+    assert contents(index_at("together")) == contents(index_at("in turn"))

@@ -96,8 +96,9 @@ def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, ob
     with pytest.raises(DamagedIndexError, match="checksum"):
         _best(index_at("shop", f"method={method}", *few, **settings), queries[:1])
     monkeypatch.setattr("objrec_gpu.engine.library._VERIFIED_BYTES", 0)
-    assert len(_best(index_at("shop", f"method={method}", *few, **settings), queries[:1])) == 1
-    assert len(index.check()) == len(_blocks(index)) and _best(index, queries) == found
+    reader = index_at("shop", f"method={method}", *few, **settings)  # as a server is, which outlasts the repair
+    assert len(_best(reader, queries[:1])) == 1
+    assert len(index.check()) == len(_blocks(index)) and _best(index, queries) == _best(reader, queries) == found
 
 
 def test_sieves_begin_by_themselves_and_new_images_are_found_at_once(sifted, fill, paint, visited):

@@ -11,6 +11,7 @@ from PIL import Image
 from objrec_gpu import Index
 from objrec_gpu.engine import describing
 from objrec_gpu.store.lock import writing
+from objrec_gpu.store.manifest import read_manifest
 from objrec_gpu.web import schemas
 
 
@@ -36,6 +37,7 @@ def test_pages_run_across_segments_and_past_removed_images(client, index, photos
     assert index.info()["segments"] == 2 and labels(client) == (7, everything)
     assert labels(client, start=4, count=2) == (7, everything[4:6])
     assert labels(client, start=1, count=3, order="newest") == (7, everything[::-1][1:4])
+    assert client.get("/api/images?txt=a").status_code == 422
     assert labels(client, start=10**30) == (7, [])
     assert labels(client, text="RICE") == (2, ["rice", "rice cake"])
     assert labels(client, text="rice", start=1) == (2, ["rice cake"])
@@ -72,6 +74,7 @@ def test_uploads_are_kept_as_they_are_until_they_are_removed(client, ask, index,
     assert {path.read_bytes() for path in (index.path / "pictures").iterdir()} == {picture(7), jpeg}
     assert ask(picture(8)).json()["hits"][0]["id"] == salt.id
 
+    assert [one["label"] for one in upload(client, ("a.jpg", jpeg), ("b.jpg", jpeg)).json()["images"]] == ["salt"] * 2
     again = upload(client, jpeg, label=" =sea salt ").json()
     assert (again["added"], again["unchanged"]) == (0, 1) and labels(client, text="salt") == (1, ["=sea salt"])
     assert client.delete("/api/images", params={"id": [oil.id, "0" * 16]}).status_code == 404 and len(index) == 8
@@ -94,13 +97,19 @@ def test_a_refused_upload_changes_nothing(client, index, picture, circle):
         upload(client, circle, box="0,0,90,90"),
     ]:
         assert response.status_code == 422, response.text
+    assert upload(client, ("a", b"?"), ("b", b"?")).json()["error"].count("not an image") == 2
     assert len(index) == 6 and not (index.path / "pictures").exists()
 
 
-def test_an_upload_gets_the_features_of_every_method(serve, index, picture):
+@pytest.mark.parametrize("has_features", [False, True])
+def test_an_upload_keeps_every_method_whole_whatever_the_server_is_set_to(serve, index, picture, has_features):
     Index.open(index.path, "arg", device="cpu").add()
-    upload(serve(), picture(7), label="oil")
-    assert index.info()["methods"] == ["auto", "arg"]
+    other = Index.open(index.path, overrides=["method.points.count=300"], device="cpu")
+    if has_features:
+        other.add()
+    upload(serve(method=other.settings.method), picture(7), label="oil")
+    assert index.info()["methods"] == ["auto", "arg"] and index.query(picture(7)).labels == ["oil"]
+    assert read_manifest(index.path).images_without(other.pipeline.feature_sets) == (0 if has_features else 7)
 
 
 def test_changes_are_refused_while_another_process_writes(client, ask, ids, index, picture):
@@ -128,9 +137,10 @@ def test_a_sketch_names_the_features_that_it_lacks_and_the_server_adds_them(clie
 def test_a_job_can_be_stopped_and_started_again(client, index, monkeypatch):
     go, read = threading.Event(), describing.read
     monkeypatch.setattr(describing, "read", lambda path: go.wait() and read(path))
-    threading.Timer(1, go.set).start()
     assert client.post("/api/features", data={"method": "arg"}).json()["state"] == "running"
     assert client.post("/api/features", data={"method": "plastique"}).json()["kind"] == "busy"
+    assert "are being added" in client.delete(f"/api/images/{'0' * 16}").json()["error"]
+    threading.Timer(2, go.set).start()
     assert client.delete("/api/features").json()["job"]["state"] == "cancelled"
     client.post("/api/features", data={"method": "arg"})
     assert finished_job(client)["state"] == "done" and "arg" in index.info()["methods"]

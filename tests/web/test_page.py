@@ -109,6 +109,10 @@ def test_a_picture_is_chosen_dropped_pasted_or_clicked(page, picture):
     page.locator("#images button", has_text="jam").click()
     says(page, "jam")
     expect(page.get_by_role("tab")).to_have_text(["q.png", "drop.png", "paste.png", "jam.png"])
+    expect(page.get_by_role("tab", name="jam.png")).to_be_focused()
+    button(page, "Remove").click()
+    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+    says(page, "Find an object")
 
 
 def test_a_box_is_dragged_or_moved_by_keyboard(page, shelf):
@@ -140,6 +144,7 @@ def test_a_sketch_gets_its_features_and_then_finds_its_shape(page, monkeypatch):
     assert page.locator("#hits img").first.get_attribute("src") == parts != photo
 
     button(page, "Clear").click()
+    expect(page.locator("#pad")).to_be_focused()
     button(page, "Freehand").click()
     drag(page, "#pad", *[(256 + 150 * np.cos(turn), 256 + 150 * np.sin(turn)) for turn in np.linspace(0, 6.28, 30)])
     is_best(page, "ball")
@@ -200,6 +205,30 @@ def test_tabs_keep_their_method_criteria_and_results_across_a_reload(page, index
     expect(page.get_by_role("tab")).to_have_text(["Sketch"])
 
 
+def test_two_windows_share_their_tabs_and_neither_overwrites_the_other(page):
+    button(page, "New sketch").click()
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("#pad")).to_be_visible()
+    for y in (100, 200):
+        drag(page, "#pad", (100, y), (400, y))
+    expect(other.locator("#pad .ink path")).to_have_count(2)
+    button(other, "Arc").click()
+    button(other, "Close New query").click()
+    expect(page.get_by_role("tab")).to_have_text(["Sketch"])
+    page.reload()
+    expect(page.locator("#pad .ink path")).to_have_count(2)
+
+
+def test_a_full_list_of_matches_offers_the_rest(page, index, paint, picture):
+    index.add([paint(0, (240, 320 + 8 * number)) for number in range(1, 8)], label="tea")
+    choose(page, picture(0))
+    page.locator("[name=top]").select_option("6")
+    expect(page.locator("#verdict")).to_contain_text("At least 6 matching images")
+    button(page, "Show all matches").click()
+    expect(page.locator("#verdict")).to_contain_text("8 matching images")
+
+
 def test_no_match_offers_to_add_the_picture_and_its_label_stays_text(page, index, picture):
     label = '<img src=x onerror="throw 1"> & co'
     choose(page, picture(7), "<b>new.png")
@@ -229,7 +258,8 @@ def test_the_collection_is_paged_filtered_added_to_and_removed_from(page, index,
     page.get_by_role("dialog").get_by_label("Pictures").set_input_files(chosen)
     button(page, "Add").click()
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("bad.png: not an image")
-    button(page, "Close").click()
+    expect(button(page, "Close")).to_be_focused()
+    press(page, "Enter")
     expect(page.locator("#images b").first).to_have_text("salt")
 
     page.get_by_label("Select oil").check()
@@ -238,6 +268,7 @@ def test_the_collection_is_paged_filtered_added_to_and_removed_from(page, index,
         button(page, "Remove 2 images").click()
         page.get_by_role("dialog").get_by_role("button", name=choice).click()
         expect(page.locator("#about")).to_contain_text(left)
+    expect(page.locator("#images button").first).to_be_focused()
     page.get_by_role("searchbox").fill("oil")
     expect(page.locator("#collection-note")).to_contain_text("Nothing found")
     assert len(index) == 66
@@ -254,7 +285,6 @@ def test_errors_and_an_empty_index_are_put_into_words(visit, serve, index, photo
     says(page, "The search failed")
     expect(page.locator("#offline")).to_be_visible()
     page.context.set_offline(False)
-    button(page, "Search again").click()
     says(page, "tea")
     index.remove(photos)
     expect(page.locator("#verdict")).to_contain_text("The collection has changed")

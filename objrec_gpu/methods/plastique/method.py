@@ -110,9 +110,11 @@ class Plastique:
 
     def explain(self, query: Query, gallery: Gallery, image: int) -> Evidence:
         images, stored = np.array([image]), Shape(gallery.features, image)
-        summary = f"parts {len(stored.centres())}, vote {self._votes(query, gallery, images)[0]:.2f}"
+        parts, vote = len(stored.centres()), self._votes(query, gallery, images)[0]
+        summary = f"its {parts} parts agree" if parts > 1 else "its one part agrees"
+        summary += f" by {vote:.0%}"
         if self._config.contours:
-            summary += f", contours {self._contours(query, gallery, images)[0]:.2f}"
+            summary += f", and its contours by {self._contours(query, gallery, images)[0]:.0%}"
         return Evidence(summary, [])
 
     def stages(self, features: FeatureSets) -> list[Stage]:

@@ -1,6 +1,6 @@
 // The query's picture, with the places of its hits and the box around the object.
 
-import { $, STEPS, fill, icon, refill, svg } from "./dom.js";
+import { $, STEPS, fill, icon, isTouch, refill, svg } from "./dom.js";
 import { search } from "./querying.js";
 import { distance } from "./strokes.js";
 import { active } from "./tabs.js";
@@ -8,6 +8,10 @@ import { active } from "./tabs.js";
 const canvas = $("#canvas");
 const [picture, marks, frame] = [svg("g"), svg("g"), svg("g")];
 const LEAST_DRAG = 6; // pixels on the screen
+// Without a box, and with one. Until there is one, a finger scrolls the page.
+const HINTS = isTouch
+  ? ["Tap Box to search for one object alone.", "Drag around the object."]
+  : ["Drag a box around the object to search for it alone.", "Drag another box, or move this one with the arrow keys. Shift resizes, and Enter searches."];
 let drag = null;
 let draft = null; // a box that is being drawn or moved
 
@@ -34,9 +38,7 @@ export function drawCanvas(tab) {
   canvas.classList.toggle("boxed", Boolean(tab.box));
   refill(marks, [result, selected, preview], () => result && places(result.hits, selected, preview));
   refill($("#box"), [Boolean(tab.box)], () => [icon(tab.box ? "close" : "box"), tab.box ? "Clear the box" : "Box"]);
-  $("#box-hint").textContent = tab.box
-    ? "Drag another box, or move this one with the arrow keys. Shift resizes, and Enter searches."
-    : "Drag a box around the object to search for it alone.";
+  $("#box-hint").textContent = HINTS[Number(Boolean(tab.box))];
   drawBox();
 }
 

@@ -29,13 +29,13 @@ export async function addPictures(given = [], box = null) {
     [add.disabled, progress.hidden, cancel.textContent] = [false, true, "Close"];
     fill(errors, failures.map((failure) => h("li", {}, failure)));
     if (!failures.length) dialog.close();
-    else if (!dialog.open) toast(failures[0], "bad");
+    else dialog.open ? cancel.focus() : toast(failures[0], "bad");
   };
   await ask(dialog);
   await sending;
   const { added, unchanged } = tally;
   if (!added && !unchanged) return false;
-  toast(`Added ${counted(added, "picture")}.${unchanged ? ` ${unchanged} stored already now has this label.` : ""}`);
+  toast([added && `Added ${counted(added, "picture")}.`, unchanged && `The index had ${counted(unchanged, "picture")} already.`].filter(Boolean).join(" "));
   await refresh();
   return true;
 }
@@ -55,7 +55,7 @@ async function send(files, fields, tally, dialog) {
       tally.unchanged += answer.unchanged;
       failures.push(...answer.images.map((one) => one.error).filter(Boolean));
     } catch (problem) {
-      failures.push(problem.error);
+      failures.push(...problem.error.split("\n"));
       if (!["bad_image", "too_large"].includes(problem.kind)) break;
     }
     progress.value = (sent += image.length) / files.length;

@@ -63,6 +63,8 @@ export function ask(dialog) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
+export const isTouch = matchMedia("(pointer: coarse)").matches;
+
 export const STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /** Let the arrow keys move among the tiles of a grid. */

@@ -19,16 +19,21 @@ const change = (request) => request.catch((problem) => toast(problem.error, "bad
 
 export function drawFeatures(tab) {
   const { job } = status;
-  const needed = neededBy(tab);
-  refill($("#features"), [JSON.stringify([job, needed])], () => (job?.state === "running" ? progress(job) : needed && offer(needed, job)));
+  const [isRunning, needed] = [job?.state === "running", neededBy(tab)];
+  refill($("#features"), [isRunning ? job.method : JSON.stringify([job, needed])], () => (isRunning ? running(job) : needed && offer(needed, job)));
+  if (isRunning) showProgress(job);
 }
 
-function progress({ method, step, done, total }) {
-  const text = done
+const running = ({ method }) =>
+  notice("plain", `Adding ${featuresOf(method)}`, "…",
+    button("Stop", () => change(call("features", { method: "DELETE" }))),
+    h("progress", { "aria-label": "Progress" }));
+
+function showProgress({ step, done, total }) {
+  $("#features p").textContent = done
     ? `${step}: ${done.toLocaleString("en")} of ${counted(total, "image")}.`
     : "Starting. A method’s first run compiles its kernels, which takes up to a minute.";
-  const bar = h("progress", { max: total, value: done || null, "aria-label": step });
-  return notice("plain", `Adding ${featuresOf(method)}`, text, button("Stop", () => change(call("features", { method: "DELETE" }))), bar);
+  if (done) $("#features progress").value = done / total;
 }
 
 function offer({ name, missing }, job) {

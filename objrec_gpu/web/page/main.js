@@ -6,10 +6,10 @@ import { $, icon, toast } from "./dom.js";
 import { drawFeatures, lackedBy } from "./features.js";
 import { drawOptions } from "./options.js";
 import { drawPad } from "./pad.js";
-import { askWithFile, isInterrupted, search } from "./querying.js";
+import { askWithFile, search } from "./querying.js";
 import { drawResults } from "./results.js";
 import { methodNamed, onStatus, refresh } from "./status.js";
-import { active, openTab, restoreTabs } from "./tabs.js";
+import { active, activeButton, interrupted, openTab, restoreTabs } from "./tabs.js";
 import { drawWhy } from "./why.js";
 
 const MOST_TABS = 12; // from one drop
@@ -24,7 +24,7 @@ function draw() {
 }
 
 function drawTab(tab) {
-  if (isInterrupted(tab)) return search(tab);
+  if (interrupted.delete(tab)) return search(tab);
   const isSketch = tab.kind === "sketch";
   $("#sketch").hidden = !isSketch;
   $("#asked").hidden = !tab.preview;
@@ -32,6 +32,18 @@ function drawTab(tab) {
   if (isSketch) drawPad(tab);
   if (tab.preview) drawCanvas(tab);
   for (const drawPart of [drawOptions, drawFeatures, drawResults, drawWhy]) drawPart(tab);
+}
+
+/** When the control that has the focus goes or is disabled, move to what is most likely wanted next. */
+function keepFocus() {
+  let last;
+  document.addEventListener("focusin", (event) => (last = event.target));
+  new MutationObserver(() => {
+    const isLost = last && (!last.checkVisibility() || last.disabled) && [last, document.body].includes(document.activeElement);
+    if (!isLost || $("dialog[open]")) return;
+    const next = isBrowsing() ? ($("#images button") ?? $("#add")) : last.closest("#sketch") && active.kind === "sketch" ? $("#pad") : activeButton();
+    next.focus({ preventScroll: true });
+  }).observe($("main"), { subtree: true, childList: true, attributeFilter: ["hidden", "disabled"] });
 }
 
 function take(files) {
@@ -71,10 +83,11 @@ await new Promise((resolve) => {
 });
 await restoreTabs(draw);
 onStatus(() => {
-  const isAnswerable = methodNamed(lackedBy(active))?.missing === 0;
+  const isAnswerable = methodNamed(lackedBy(active))?.missing === 0 || active.problem?.kind === "offline";
   isAnswerable && !active.pending ? search(active) : draw();
 });
 addEventListener("hashchange", draw);
 $("#new-picture").onclick = () => openTab("picture");
 $("#new-sketch").onclick = () => openTab("sketch");
 takeFiles();
+keepFocus();

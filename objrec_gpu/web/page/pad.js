@@ -1,7 +1,7 @@
 // The sketch pad. A line takes two points and an arc three, by dragging, by clicking or by keyboard.
 
 import { clamp, pointerIn } from "./canvas.js";
-import { $, STEPS, fill, h, refill, svg } from "./dom.js";
+import { $, STEPS, fill, h, isTouch, refill, svg } from "./dom.js";
 import { search } from "./querying.js";
 import { SIDE, distance, pathOf, sketchFile, visible } from "./strokes.js";
 import { active, update } from "./tabs.js";
@@ -27,7 +27,7 @@ export function drawPad(tab) {
   $("#undo").disabled = !tab.strokes.length;
   $("#redo").disabled = !tab.undone.length;
   $("#clear").disabled = $("#save").disabled = !visible(tab.strokes).length;
-  $("#pad-hint").textContent = `${HINTS[tab.tool]} By keyboard, the arrows move and Enter sets a point.`;
+  $("#pad-hint").textContent = HINTS[tab.tool] + (isTouch ? "" : " By keyboard, the arrows move and Enter sets a point.");
   drawLive();
 }
 

@@ -12,9 +12,6 @@ export const hasQuery = (tab) => Boolean(tab.kind === "sketch" ? visible(tab.str
 
 export const fileOf = (tab) => (tab.kind === "sketch" ? sketchFile(tab.strokes) : tab.file);
 
-/** Whether a reload has cut its query short. */
-export const isInterrupted = (tab) => tab.pending && !running.has(tab);
-
 /** The active tab if it is empty, or else a new one. */
 function tabForPicture() {
   location.hash = "search";
@@ -23,7 +20,7 @@ function tabForPicture() {
   return hasQuery(active) ? openTab("picture", { method, criteria, top, byLabel }) : active;
 }
 
-const NO_PICTURE = { file: null, stored: null, preview: null, box: null, result: null };
+export const NO_PICTURE = { file: null, stored: null, preview: null, box: null, result: null };
 
 export async function askWithFile(file, tab = tabForPicture()) {
   running.get(tab)?.abort();
@@ -48,14 +45,15 @@ export async function search(tab, fields = {}) {
   running.set(tab, control);
   Object.assign(tab, fields);
   if (!hasQuery(tab)) return update(tab, { pending: false, result: null, problem: null });
-  update(tab, { pending: true, problem: null });
+  const ticket = Math.random(); // another window may ask anew meanwhile
+  update(tab, { pending: ticket, problem: null });
   if (tab.kind === "picture" && !tab.preview) showPicture(tab, control.signal);
   const [revision, started] = [status.revision, performance.now()];
   const outcome = await post("query", formOf(tab), control.signal).then(
     (result) => ({ result, revision, selected: 0, seconds: (performance.now() - started) / 1000 }),
     (problem) => ({ result: null, problem }),
   );
-  if (!control.signal.aborted) update(tab, { ...outcome, pending: false });
+  if (tab.pending === ticket) update(tab, { ...outcome, pending: false });
 }
 
 const formOf = (tab) => ({

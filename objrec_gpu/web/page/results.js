@@ -33,19 +33,23 @@ function verdict(tab) {
   const { result, problem } = tab;
   if (problem?.lacks) return null; // the offer to add them stands above
   if (problem?.kind === "bad_image") return notice("bad", "This file cannot be used", problem.error);
+  if (problem?.kind === "not_found") return notice("plain", "This picture has left the index", "Replace it with another, or close the tab.");
   if (problem) return notice("bad", "The search failed", problem.error, again(tab));
   if (!result && tab.pending) return notice("plain", "Searching…", "The first search with a method takes longer than the rest.");
   if (!result) return invitation(tab);
   if (result.error) return notice("plain", tab.kind === "sketch" ? "Keep drawing" : "Nothing to search by", sentence(result.error));
   if (!result.match) {
-    const add = !tab.stored && button(`Add this ${tab.box ? "part" : tab.kind}`, () => addQuery(tab), "primary");
+    const add = !tab.stored && button(`Add this ${partOf(tab) ? "part" : tab.kind}`, () => addQuery(tab), "primary");
     const nearest = result.hits.length ? " These come nearest." : "";
     return notice("none", "No match", `No stored image is likely to show this object.${nearest}`, add);
   }
   const matches = result.hits.filter((hit) => hit.match);
   const labels = [...new Set(matches.map((hit) => hit.label))];
-  const title = labels.slice(0, NAMED).join(", ") + (labels.length > NAMED ? ` and ${labels.length - NAMED} more` : "");
-  return notice("good", title, `${counted(matches.length, "matching image")}, in ${tab.seconds.toFixed(2)} s`);
+  const isCut = matches.length === Number(tab.top); // more may match than were asked for
+  const more = labels.length > NAMED ? ` and ${isCut ? "" : `${labels.length - NAMED} `}more` : "";
+  const found = `${isCut ? "At least " : ""}${counted(matches.length, `matching ${tab.byLabel ? "label" : "image"}`)}`;
+  const all = isCut && button("Show all matches", () => search(tab, { top: "matches" }));
+  return notice("good", labels.slice(0, NAMED).join(", ") + more, `${found}, in ${tab.seconds.toFixed(2)} s`, all);
 }
 
 function invitation(tab) {
@@ -57,9 +61,13 @@ function invitation(tab) {
     : notice("plain", "Find an object", "Give it a picture, or click a stored one.");
 }
 
+const partOf = (tab) => (tab.preview?.is_sketch ? null : tab.box);
+
 async function addQuery(tab) {
-  if (await addPictures([fileOf(tab)], tab.box)) search(tab);
+  if (await addPictures([fileOf(tab)], partOf(tab))) search(tab);
 }
+
+const breakable = (label) => label.split(/(?<=[_.])/).map((word) => [word, h("wbr")]);
 
 const mainStage = (hit) => hit.stages.find((stage) => stage.is_main);
 
@@ -83,7 +91,7 @@ function tile(tab, hit, rank) {
     h("button", { class: "tile", title: hit.path, "data-key": hit.id, onclick },
       h("span", { class: "rank" }, String(rank + 1)),
       h("img", { src: picture?.url, alt: "", draggable: false }),
-      h("b", {}, hit.label),
+      h("b", {}, breakable(hit.label)),
       h("span", { class: "figures" }, h("span", { title: "Confidence" }, percent(hit.confidence)), hit.match && h("span", {}, `match${copies}`)),
       svg("svg", { class: "bar", "aria-hidden": true }, svg("rect", { width: `${100 * hit.confidence}%`, height: "100%" }))));
 }
@@ -92,7 +100,7 @@ function tile(tab, hit, rank) {
 export const storedTile = (image, signal) =>
   h("button", { class: "tile", title: image.path, "data-key": image.id, onclick: () => askWithStored(image) },
     thumbnail(image.id, signal),
-    h("b", {}, image.label),
+    h("b", {}, breakable(image.label)),
     h("span", { class: "faint" }, image.is_upload ? "uploaded" : fileName(image.path)));
 
 function suggestions() {

@@ -1,8 +1,8 @@
-// Tabs in the browser's database, which can hold their files. Each index has its own.
+// Tabs in the browser's database, which can hold their files. Each index has its own, and all its windows share it.
 
 import { toast } from "./dom.js";
 
-let database;
+let database, windows;
 
 const done = (request) =>
   new Promise((resolve, reject) => {
@@ -10,7 +10,10 @@ const done = (request) =>
     request.onerror = () => reject(request.error);
   });
 
-export async function savedTabs(index) {
+/** `onChange` hears of each tab that another window saves or forgets. */
+export async function savedTabs(index, onChange) {
+  windows = new BroadcastChannel(`objrec ${index}`);
+  windows.onmessage = ({ data }) => onChange(data);
   try {
     const opening = indexedDB.open(`objrec ${index}`);
     opening.onupgradeneeded = () => opening.result.createObjectStore("tabs", { keyPath: "id" });
@@ -24,7 +27,8 @@ export async function savedTabs(index) {
 
 const warn = (error) => toast(`This browser cannot keep tabs across a reload: ${error?.message}`, "bad");
 
-function change(action) {
+function change(news, action) {
+  windows.postMessage(news);
   if (!database) return;
   const transaction = database.transaction("tabs", "readwrite");
   transaction.onabort = () => warn(transaction.error);
@@ -32,6 +36,6 @@ function change(action) {
   transaction.commit();
 }
 
-export const save = (tab) => change((store) => store.put(tab));
+export const save = (tab) => change(tab, (store) => store.put(tab));
 
-export const forget = (tab) => change((store) => store.delete(tab.id));
+export const forget = (tab) => change({ id: tab.id, isClosed: true }, (store) => store.delete(tab.id));

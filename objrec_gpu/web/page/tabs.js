@@ -5,12 +5,14 @@ import { forget, save, savedTabs } from "./saved.js";
 import { methodNamed, status } from "./status.js";
 
 export let active;
+export let interrupted; // the tabs whose query a reload has cut short
 let tabs = [];
 let redraw;
 
 export async function restoreTabs(onChange) {
   redraw = onChange;
-  tabs = await savedTabs(status.path);
+  tabs = await savedTabs(status.path, follow);
+  interrupted = new Set(tabs.filter((tab) => tab.pending));
   for (const tab of tabs) if (!methodNamed(tab.method)) tab.method = status.method;
   const last = tabs.find((tab) => tab.id === Number(sessionStorage.getItem("tab"))) ?? tabs.at(-1);
   last ? activate(last) : openTab("picture");
@@ -45,31 +47,44 @@ export function update(tab, fields) {
   if (tab === active) redraw();
 }
 
+/** Take over a change from another window, so that neither overwrites the other's. */
+function follow(changed) {
+  const own = tabs.find((tab) => tab.id === changed.id);
+  interrupted.delete(own);
+  if (changed.isClosed) return own && drop(own);
+  own ? Object.assign(own, changed) : tabs.push(changed);
+  drawStrip();
+  if (own === active) redraw();
+}
+
 function activate(tab) {
   active = tab;
   sessionStorage.setItem("tab", tab.id);
   drawStrip();
-  $(`#tab-${tab.id}`).parentElement.scrollIntoView({ block: "nearest", inline: "nearest" });
+  activeButton().parentElement.scrollIntoView({ block: "nearest", inline: "nearest" });
   redraw();
 }
 
 function close(tab) {
-  const place = tabs.indexOf(tab);
-  tabs.splice(place, 1);
   forget(tab);
-  const next = tab === active ? (tabs[place] ?? tabs.at(-1)) : active;
-  next ? activate(next) : openTab("picture");
-  focusActive();
+  drop(tab);
 }
 
-const focusActive = () => $(`#tab-${active.id}`).focus();
+function drop(tab) {
+  const place = tabs.indexOf(tab);
+  tabs.splice(place, 1);
+  const next = tab === active ? (tabs[place] ?? tabs.at(-1)) : active;
+  next ? activate(next) : openTab("picture");
+}
+
+export const activeButton = () => $(`#tab-${active.id}`);
 
 function onKey(event) {
   const step = STEPS[event.key]?.[0];
   if (event.key === "Delete") close(active);
   if (!step) return;
   activate(tabs.at((tabs.indexOf(active) + step) % tabs.length));
-  focusActive();
+  activeButton().focus();
 }
 
 function drawStrip() {

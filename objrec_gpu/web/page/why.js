@@ -4,7 +4,7 @@ import { storedUrl } from "./api.js";
 import { photo, polygon } from "./canvas.js";
 import { removeImages } from "./changes.js";
 import { $, button, h, percent, refill, sentence, svg } from "./dom.js";
-import { askWithStored, search } from "./querying.js";
+import { NO_PICTURE, askWithStored, search } from "./querying.js";
 
 const [PANE, GAP] = [200, 12]; // units of the drawing of a pair
 const [MARGIN, SWATCHES] = [0.12, 10];
@@ -18,7 +18,7 @@ export function drawWhy(tab) {
 
 function evidence(tab, hit) {
   const { summary, correspondences } = hit.evidence;
-  const remove = async () => (await removeImages([hit.id])) && search(tab);
+  const remove = async () => (await removeImages([hit.id])) && search(tab, hit.id === tab.stored?.id ? { ...NO_PICTURE, title: "New query" } : {});
   return [
     h("h2", {}, "Why ", h("span", {}, hit.label), hit.match ? " matches" : " is no match"),
     h("p", { class: "faint" }, `Confidence ${percent(hit.confidence)} · score ${hit.score?.toFixed(3)}`),

@@ -1,20 +1,19 @@
 """The stored images: listing, showing, adding and removing them."""
 
-from pathlib import PureWindowsPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Path, Query, Response, UploadFile
+from fastapi import APIRouter, Depends, Path, Query, Response
 
-from objrec_gpu.core.errors import ImageError, UsageError
 from objrec_gpu.engine.collection import Stored, id_of
-from objrec_gpu.images.decode import Selection, require_picture, select
+from objrec_gpu.images.decode import select
 from objrec_gpu.store.catalogue import INSIDE_INDEX
 from objrec_gpu.web import schemas
-from objrec_gpu.web.pictures import cut_out, naming, original_of, preview_of
+from objrec_gpu.web.pictures import original_of, preview_of
 from objrec_gpu.web.replies import Json
 from objrec_gpu.web.routes.forms import multipart, name_of, numbers, only_a_form
-from objrec_gpu.web.service import Service, Serving
+from objrec_gpu.web.service import Serving
+from objrec_gpu.web.uploads import add_uploads
 
 router = APIRouter(prefix="/images", tags=["images"])
 
@@ -32,14 +31,8 @@ _AS_JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"con
 
 
 @router.get("", response_model=schemas.Page)
-def list_images(
-    service: Serving,
-    start: Annotated[int, Query(ge=0)] = 0,
-    count: Annotated[int, Query(ge=1, le=1000)] = 60,
-    text: Annotated[str, Query(max_length=schemas.LONGEST_LABEL, description="In the label or the name")] = "",
-    order: Literal["oldest", "newest"] = "oldest",
-) -> Json:
-    total, images = service.collection.page(start, count, text, order == "newest")
+def list_images(wish: Annotated[schemas.PageWish, Query()], service: Serving) -> Json:
+    total, images = service.collection.page(wish.start, wish.count, wish.text, wish.order == "newest")
     return Json({"total": total, "images": [*map(_described, images)]})
 
 
@@ -67,7 +60,9 @@ async def picture(image_id: ImageId, service: Serving) -> Jpeg:
 @router.post("", response_model=schemas.Added, dependencies=[Depends(only_a_form)])
 async def add(form: Annotated[schemas.AddForm, multipart()], service: Serving) -> Json:
     """Keep pictures in the index's folder, and index them for every method that it has. With a box, only that part."""
-    return Json(await to_thread.run_sync(_add, form, service, limiter=service.writer))
+    selection, label = select(numbers("box", form.box, float)), (form.label or "").strip()
+    files = ((name_of(upload), upload.file.read()) for upload in form.image)
+    return Json(await to_thread.run_sync(add_uploads, files, label, selection, service, limiter=service.writer))
 
 
 @router.delete("/{id}", response_model=schemas.Removed)
@@ -86,39 +81,3 @@ def _described(stored: Stored) -> dict[str, Any]:
     path, entry = stored
     size = {"width": entry.width, "height": entry.height}
     return {"id": id_of(path), "path": path, "label": entry.label, **size, "is_upload": entry.root == INSIDE_INDEX}
-
-
-def _add(form: schemas.AddForm, service: Service) -> dict[str, Any]:
-    selection = select(numbers("box", form.box, float))
-    rows: list[dict[str, Any]] = [
-        {"name": name_of(upload), "id": None, "label": _label(form, upload), "error": None} for upload in form.image
-    ]
-    usable, pictures = [], []
-    for row, upload in zip(rows, form.image, strict=True):
-        try:
-            pictures.append(_checked(upload, selection))
-            usable.append(row)
-        except ImageError as error:
-            row["error"] = str(error)
-    if not usable:
-        raise ImageError(rows[0]["error"])
-    summary = service.add(pictures, [row["label"] for row in usable])
-    for position, row in enumerate(usable):
-        row["id"] = id_of(summary.kept[position])
-    return {"added": summary.added + summary.updated, "unchanged": summary.unchanged, "images": rows}
-
-
-def _label(form: schemas.AddForm, upload: UploadFile) -> str:
-    label = (form.label or "").strip() or PureWindowsPath(name_of(upload)).stem[: schemas.LONGEST_LABEL]
-    if "\0" in label:
-        raise UsageError("A label cannot hold a NUL character.")
-    return label
-
-
-def _checked(upload: UploadFile, selection: Selection) -> Any:
-    content = upload.file.read()
-    with naming(name_of(upload)):
-        if selection.box:
-            return cut_out(content, selection)
-        require_picture(content)
-    return content

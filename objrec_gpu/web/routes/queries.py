@@ -12,6 +12,7 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.collection import Collection
 from objrec_gpu.engine.querying import Asked
 from objrec_gpu.images.decode import select
+from objrec_gpu.images.formats import sketch_format
 from objrec_gpu.web import schemas
 from objrec_gpu.web.answers import picture_json, result_json
 from objrec_gpu.web.batching import Options
@@ -38,12 +39,14 @@ async def query(form: Annotated[schemas.QueryForm, multipart()], service: Servin
     return Json(result_json(replace(result, warnings=[*warnings, *result.warnings])))
 
 
-@router.post("/preview", response_model=schemas.Picture)
+@router.post("/preview", response_model=schemas.Preview)
 async def preview(form: Annotated[schemas.PreviewForm, multipart()], service: Serving) -> Json:
     """Show a file as a query sees it, upright and as a JPEG, with the size to which boxes and polygons refer."""
-    with naming(name_of(form.image)):
-        shown = await to_thread.run_sync(lambda: preview_of(form.image.file.read()), limiter=service.decoders)
-    return Json(picture_json(shown))
+    async with service.queries:
+        content = await form.image.read()
+        with naming(name_of(form.image)):
+            shown = await to_thread.run_sync(preview_of, content, limiter=service.decoders)
+    return Json(picture_json(shown) | {"is_sketch": bool(sketch_format(content))})
 
 
 def _asked(form: schemas.QueryForm, content: bytes | None, collection: Collection) -> tuple[Asked, list[str]]:
