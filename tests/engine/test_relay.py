@@ -14,7 +14,7 @@ from objrec_gpu.engine import workers
 from objrec_gpu.engine.processes import Relay
 from objrec_gpu.engine.querying import Asked
 from objrec_gpu.images.archives import Located
-from objrec_gpu.images.decode import EVERYTHING
+from objrec_gpu.images.decode import Selection
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="other systems stay with threads")
 WHO = "__import__('os').getpid()"  # for `eval`, a job that any process can unpickle
@@ -102,7 +102,7 @@ def test_processes_store_and_find_what_threads_do(index_at, fill, contents, rela
     in_threads, sent = run("threads"), relayed()
     assert run("processes") == in_threads
     place = Located(os.path.abspath("photos/99.png"))
-    assert [place] in sent and [Asked("photos/99.png", place, EVERYTHING)] in sent
+    assert [place] in sent and [Asked("photos/99.png", place, Selection((0, 0, 120, 90)))] in sent
     assert "failed" not in caplog.text
 
 
