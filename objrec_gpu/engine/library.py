@@ -11,7 +11,7 @@ import cachetools
 import numpy as np
 
 from objrec_gpu.core.features import Array, Arrays, Features
-from objrec_gpu.core.results import Preview
+from objrec_gpu.core.results import Preview, Stage
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.thumbnails import read_thumbnail
 from objrec_gpu.methods.contract import FeatureSets
@@ -20,6 +20,7 @@ from objrec_gpu.store.manifest import Manifest, Segment
 from objrec_gpu.store.shards import Shards
 
 _UNPACKED = 3  # bytes in memory for each byte of a shard of features, roughly
+_DRAWN = 256  # stored images whose stages are kept, since the same ones are hit again and again
 _VERIFIED_BYTES = 350 << 20  # of blocks, at the opening of a commit
 
 Spot = tuple[Segment, int]  # with a row
@@ -41,6 +42,8 @@ class Library:
         self._repairs = 0
         cached = cachetools.cached(self._cache, lambda names: names, condition=self._loading)
         self._catalogue, self._gallery = cached(self._read_catalogue), cached(self._read_gallery)
+        drawn = cachetools.LRUCache[Any, list[Stage]](_DRAWN)
+        self._stages = cachetools.cached(drawn, self._place_of, threading.Lock())(self._draw_stages)
 
     def catalogue(self, segment: Segment) -> Catalogue:
         catalogue: Catalogue = self._catalogue(segment.catalogue).value
@@ -49,14 +52,9 @@ class Library:
     def gallery(self, segment: Segment) -> Any:
         return self._gallery(self._feature_shards(segment)).value
 
-    def features(self, spots: Sequence[Spot]) -> FeatureSets:
-        """Of these images alone."""
-        return self._by_extractor(
-            [self.shards.gather((one.features[key], row) for one, row in spots) for key in self._pipeline.feature_sets]
-        )
-
     def gather(self, spots: Sequence[Spot]) -> Any:
-        return self._pipeline.method.prepare(self.features(spots))
+        """The gallery of these images alone."""
+        return self._pipeline.method.prepare(self._features(spots))
 
     def block(self, shard: str) -> Arrays:
         """Mapped. Blocks are verified as far as that is quick: all of them, up to about 100,000 images."""
@@ -71,6 +69,9 @@ class Library:
     def preview(self, spot: Spot, entry: Entry) -> Preview | None:
         jpeg = read_thumbnail(self.shards, *spot)
         return Preview(jpeg, entry.width, entry.height) if jpeg else None
+
+    def stages(self, spot: Spot) -> list[Stage]:
+        return list(self._stages(spot))
 
     def keep_only(self, manifest: Manifest | None) -> None:
         """Forget what this commit no longer has, or everything."""
@@ -87,12 +88,23 @@ class Library:
     def _feature_shards(self, segment: Segment) -> tuple[str, ...]:
         return tuple(segment.features[key] for key in self._pipeline.feature_sets)
 
+    def _place_of(self, spot: Spot) -> tuple[tuple[str, ...], int]:
+        return self._feature_shards(spot[0]), spot[1]
+
+    def _draw_stages(self, spot: Spot) -> list[Stage]:
+        return self._pipeline.method.stages(self._features([spot]))
+
     def _read_catalogue(self, shard: str) -> _Cached:
         return _Cached(Catalogue(self.shards.read(shard)), self.shards.size(shard))
 
     def _read_gallery(self, shards: tuple[str, ...]) -> _Cached:
         gallery = self._pipeline.method.prepare(self._by_extractor([*map(self.shards.read, shards)]))
         return _Cached(gallery, _UNPACKED * sum(map(self.shards.size, shards)))
+
+    def _features(self, spots: Sequence[Spot]) -> FeatureSets:
+        return self._by_extractor(
+            [self.shards.gather((one.features[key], row) for one, row in spots) for key in self._pipeline.feature_sets]
+        )
 
     def _by_extractor(self, features: list[Features]) -> FeatureSets:
         return self._pipeline.by_extractor(dict(zip(self._pipeline.feature_sets, features, strict=True)))

@@ -45,8 +45,7 @@ class Scoring:
                         finding.evidence() if finding else self.method.explain(queries[asker], gallery, image.row)
                     )
                     spot = self.shelves[image.shelf].spot(image.row)
-                    preview = self.library.preview(spot, image.entry)
-                    stages = self.method.stages(self.library.features([spot]))
+                    preview, stages = self.library.preview(spot, image.entry), self.library.stages(spot)
                 answers[asker][image.shelf, image.row] = Hit(
                     path=image.path,
                     label=image.entry.label,

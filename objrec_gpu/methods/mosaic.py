@@ -1,5 +1,7 @@
 """Features that have a place and some colours, drawn as tiles."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -16,11 +18,14 @@ def draw_mosaic(region: Array, places: Array, colours: Array, tiles: float) -> P
     size = region[2:] - region[:2]
     size = size * (_SIDE / size.max())
     width, height = np.maximum(1, np.rint(size)).astype(int).tolist()
-    canvas, half = np.full((height, width, 3), _BACKDROP, np.uint8), np.sqrt(size.prod() / tiles) / 2
+    tile, stripes = np.sqrt(size.prod() / tiles), colours.shape[1]
     centres = places * (np.hypot(*size) / PLACE_UNITS)
-    edges = np.rint(centres[:, :1] + np.linspace(-half, half, colours.shape[1] + 1)).astype(int).tolist()
-    rows = np.rint(centres[:, 1:] + np.array([-half, half])).astype(int).tolist()
-    for across, (top, bottom), own in zip(edges, rows, colours.tolist(), strict=True):
-        for left, right, colour in zip(across, across[1:], own, strict=False):
-            cv2.rectangle(canvas, (left, top), (right, bottom), colour, cv2.FILLED)
-    return Preview(encode_jpeg(canvas, 85).tobytes(), width, height)
+    across = centres[:, :1] + (np.arange(stripes) + 0.5 - stripes / 2) * (tile / stripes)
+    # Each stripe's number is set at its middle and then grown, so that later ones lie on top.
+    numbers = np.zeros((height, width), np.float32)
+    rows, columns = centres[:, 1:].astype(int).clip(0, height - 1), across.astype(int).clip(0, width - 1)
+    numbers[rows, columns] = np.arange(1, across.size + 1).reshape(across.shape)
+    stripe = np.ones((math.ceil(tile) + 1, math.ceil(tile / stripes) + 1), np.uint8)
+    palette = np.concatenate([np.full((1, 3), _BACKDROP, np.uint8), colours.reshape(-1, 3)])
+    canvas = palette.take(cv2.dilate(numbers, stripe).astype(np.intp), 0)
+    return Preview(encode_jpeg(canvas, 75).tobytes(), width, height)

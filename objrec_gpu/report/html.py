@@ -17,6 +17,7 @@ from objrec_gpu.core.results import Colour, Hit, Result
 from objrec_gpu.report.text import printable
 
 MAX_HITS = 5000  # on one page; beyond that, browsers struggle
+WITH_STAGES = 50  # queries. Stages are most of a page's bytes
 _DOCTYPE = b"<!doctype html>"
 
 
@@ -42,13 +43,16 @@ class QueryReport:
         for result in results:
             self._counts["unusable" if result.error else "match" if result.match else "no match"] += 1
             if self._room > 0:
-                self._shown.append(replace(result, hits=[*result.hits[:1], *map(_brief, result.hits[1 : self._room])]))
+                in_full = int(len(self._shown) < WITH_STAGES)
+                hits = [*result.hits[:in_full], *map(_brief, result.hits[in_full : self._room])]
+                self._shown.append(replace(result, hits=hits, stages=result.stages * in_full))
                 self._room -= max(1, len(result.hits))
             yield result
 
     def write(self) -> None:
         cut = self._room < 0 or len(self._shown) < sum(self._counts.values())
-        write_page(self.path, "query.html", title=self._title, results=self._shown, counts=self._counts, cut=cut)
+        shown = {"results": self._shown, "counts": self._counts, "cut": cut, "with_stages": WITH_STAGES}
+        write_page(self.path, "query.html", title=self._title, **shown)
 
 
 def _brief(hit: Hit) -> Hit:

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.core.results import Preview, Result
+from objrec_gpu.core.results import Preview, Result, Stage
 from objrec_gpu.report import html
 from objrec_gpu.report.html import QueryReport
 from objrec_gpu.report.text import printable
@@ -94,6 +94,12 @@ def test_full_page_says_so_and_still_counts_every_query(page, hit, monkeypatch, 
     shown = page([Result("q", [hit()] * hits, preview=PREVIEW)] * queries)
     assert len(shown.values("tabindex")) == 4 and f"{queries} match." in shown.text
     assert ("page is full" in shown.text) == cut
+
+
+def test_only_the_first_queries_show_their_stages(page, hit, monkeypatch):
+    monkeypatch.setattr(html, "WITH_STAGES", 2)
+    shown = page([Result("q", [hit()], preview=PREVIEW, stages=[Stage("edges", PREVIEW)])] * 3)
+    assert shown.values("aria-label").count("edges") == 2 and "The first 2 show" in shown.text
 
 
 @pytest.mark.parametrize("name", ["photo.png", "labels.csv", "notes", "link.html"])
