@@ -3,6 +3,7 @@
 import base64
 import io
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -115,11 +116,11 @@ def test_queries_that_wait_go_together_and_each_gets_its_own_answer(ask, shelf, 
         return response.status_code, response.json()
 
     alone, sizes, all_wait = [*map(answer, queries)], [], threading.Event()
-    take = Batcher._take
+    take, deadline = Batcher._take, time.monotonic() + 60
 
     def take_once_all_wait(batcher):
         while not all_wait.wait(0.01):
-            if len(batcher._waiting) == len(queries):
+            if len(batcher._waiting) == len(queries) or time.monotonic() > deadline:
                 all_wait.set()
         sizes.append(len(batch := take(batcher)))
         return batch
