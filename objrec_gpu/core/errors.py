@@ -1,6 +1,7 @@
 """Errors whose message, one line with the cause and the remedy, is meant for the user."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 
 class ObjrecError(Exception):
@@ -29,6 +30,15 @@ class BusyError(ObjrecError):
 
 class DamagedIndexError(ObjrecError):
     """A file of the index is missing or fails its checksum."""
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put the picture's name before the reason why it cannot be used."""
+    try:
+        yield
+    except ImageError as error:
+        raise type(error)(f"{name}: {error}.") from error
 
 
 def require_choice(setting: str, value: object, choices: Collection[str]) -> None:

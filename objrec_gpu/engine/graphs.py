@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from objrec_gpu.core.errors import ImageError, UsageError
+from objrec_gpu.core.errors import UsageError, naming
 from objrec_gpu.core.features import Features
 from objrec_gpu.engine.pipeline import Pipeline
 from objrec_gpu.engine.sources import is_path
@@ -26,10 +26,8 @@ def graph_of(image: Any, index: Path, pipeline: Pipeline) -> "networkx.DiGraph[i
     keys, features = list(pipeline.feature_sets), None
     if is_path(image):
         features = on_one_version(index, lambda manifest: _stored(canonical(os.fspath(image)), index, manifest, keys))
-    try:
+    with naming(str(image) if is_path(image) else "The image"):
         features = features or pipeline.extract(keys, [load(image, pipeline.side)])
-    except ImageError as error:
-        raise ImageError(f"{image if is_path(image) else 'The image'}: {error}.") from error
     return pipeline.method.graph(pipeline.by_extractor(features))
 
 

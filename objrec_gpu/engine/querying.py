@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from objrec_gpu.core.errors import ImageError, LackingFeaturesError, ObjrecError
+from objrec_gpu.core.errors import ImageError, LackingFeaturesError, ObjrecError, naming
 from objrec_gpu.core.features import take
 from objrec_gpu.core.results import Hit, Preview, Result
 from objrec_gpu.engine.nomination import Mapper
@@ -115,7 +115,8 @@ class _Answering:
             return _Query(asked, load(asked.source, searcher.pipeline.asking.side, asked.selection))
         except ImageError as error:
             if self.raises:
-                raise type(error)(f"{asked.name}: {error}.") from error
+                with naming(asked.name):
+                    raise
             return _Query(asked, None, str(error))
 
     def _answer(self, batch: list[_Query]) -> list[Result]:
@@ -188,5 +189,4 @@ def _warnings(picture: Picture, hits: list[Hit], wish: Wish, pipeline: Pipeline)
 
 
 def _preview(picture: Picture, hits: list[Hit]) -> Preview:
-    side = _CROWDED_SIDE if Result("", hits).is_crowded else _PREVIEW_SIDE
-    return Preview(picture.jpeg(side).tobytes(), picture.width, picture.height)
+    return picture.preview(_CROWDED_SIDE if Result("", hits).is_crowded else _PREVIEW_SIDE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from objrec_gpu.core.errors import ImageError
-from objrec_gpu.core.results import Evidence, Hit, Polygon, Preview, Result
+from objrec_gpu.core.results import Evidence, Hit, Polygon, Result
 from objrec_gpu.evaluation.datasets.dataset import Dataset
 from objrec_gpu.evaluation.figures import Findings, warnings_of
 from objrec_gpu.evaluation.plots import CHARTS, MOST_CURVES, Plots
@@ -15,7 +15,6 @@ from objrec_gpu.evaluation.settings import EvalSettings
 from objrec_gpu.evaluation.tables import Row, describe_figures, save_csv
 from objrec_gpu.evaluation.trials import Examiner, Trial
 from objrec_gpu.images.decode import load
-from objrec_gpu.images.picture import Picture
 from objrec_gpu.report.html import write_page
 
 _CONFUSIONS, _FAILURES, _MISPLACED = 6, 12, 4  # drawn in the report
@@ -150,11 +149,7 @@ def _example(trial: Trial, remark: str, examiner: Examiner) -> Example:
         scored = examiner.stored.rank(query)
         hits = [examiner.hit(query, answer, scored, explain=True) for answer in answers]
     if not trial.own and not trial.error and (missed := examiner.another_of_its_label(trial.sample)):
-        evidence, preview = Evidence("stored, but not returned", []), _preview(load(missed, pipeline.side))
+        evidence, preview = Evidence("stored, but not returned", []), load(missed, pipeline.side).preview(_PREVIEW_SIDE)
         hits.append(Hit(missed, trial.sample.label, -math.inf, False, 0.0, [], evidence, preview))
-    result = Result(path, hits, preview=_preview(picture), stages=pipeline.method.stages(features))
+    result = Result(path, hits, preview=picture.preview(_PREVIEW_SIDE), stages=pipeline.method.stages(features))
     return Example(result, remark, trial.sample.polygon)
-
-
-def _preview(picture: Picture) -> Preview:
-    return Preview(picture.jpeg(_PREVIEW_SIDE).tobytes(), picture.width, picture.height)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.core.features import Array
+from objrec_gpu.core.results import Preview
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in upright, full-size pixels
 
@@ -46,6 +47,9 @@ class Picture:
     def jpeg(self, side: int) -> Array:
         """Encode the whole picture with its longer side at most `side`, as (N,) uint8."""
         return encode_jpeg(shrink(self.pixels, side / max(self.pixels.shape[:2])), 80)
+
+    def preview(self, side: int) -> Preview:
+        return Preview(self.jpeg(side).tobytes(), self.width, self.height)
 
 
 NOTHING = Picture(np.zeros((1, 1, 3), np.uint8), None, 1, 1, (0, 0, 1, 1))  # gives the columns of an empty batch

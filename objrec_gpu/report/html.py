@@ -43,9 +43,11 @@ class QueryReport:
         for result in results:
             self._counts["unusable" if result.error else "match" if result.match else "no match"] += 1
             if self._room > 0:
-                in_full = int(len(self._shown) < WITH_STAGES)
-                hits = [*result.hits[:in_full], *map(_brief, result.hits[in_full : self._room])]
-                self._shown.append(replace(result, hits=hits, stages=result.stages * in_full))
+                hits = [*map(_brief, result.hits[: self._room])]
+                if len(self._shown) < WITH_STAGES:
+                    self._shown.append(replace(result, hits=result.hits[:1] + hits[1:]))
+                else:
+                    self._shown.append(replace(result, hits=hits, stages=[]))
                 self._room -= max(1, len(result.hits))
             yield result
 

@@ -1,12 +1,11 @@
 """The pictures that the server takes in and hands out. What it hands out is always a JPEG that it has made."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import cv2
 
-from objrec_gpu.core.errors import ImageError
+from objrec_gpu.core.errors import ImageError, naming
 from objrec_gpu.core.features import Array
 from objrec_gpu.core.results import Preview
 from objrec_gpu.engine.collection import Collection, Stored, id_of
@@ -16,18 +15,8 @@ from objrec_gpu.images.formats import sketch_format
 _SIDE = 1280
 
 
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Put the picture's name before the reason why it cannot be used."""
-    try:
-        yield
-    except ImageError as error:
-        raise type(error)(f"{name}: {error}.") from error
-
-
 def preview_of(source: Any) -> Preview:
-    picture = load(source, _SIDE)
-    return Preview(picture.jpeg(_SIDE).tobytes(), picture.width, picture.height)
+    return load(source, _SIDE).preview(_SIDE)
 
 
 def original_of(stored: Stored) -> bytes | None:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import PureWindowsPath
 from typing import Any
 
-from objrec_gpu.core.errors import ImageError, UsageError
+from objrec_gpu.core.errors import ImageError, UsageError, naming
 from objrec_gpu.engine.collection import UnknownImageError, id_of
 from objrec_gpu.engine.pictures import as_file, path_for
 from objrec_gpu.images.decode import Selection
-from objrec_gpu.web.pictures import cut_out, naming
+from objrec_gpu.web.pictures import cut_out
 from objrec_gpu.web.schemas import LONGEST_LABEL
 from objrec_gpu.web.service import Service
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Depends
 
-from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.errors import UsageError, naming
 from objrec_gpu.engine.collection import Collection
 from objrec_gpu.engine.querying import Asked
 from objrec_gpu.images.decode import select
@@ -16,7 +16,7 @@ from objrec_gpu.images.formats import sketch_format
 from objrec_gpu.web import schemas
 from objrec_gpu.web.answers import picture_json, result_json
 from objrec_gpu.web.batching import Options
-from objrec_gpu.web.pictures import naming, original_of, preview_of, stand_in_for
+from objrec_gpu.web.pictures import original_of, preview_of, stand_in_for
 from objrec_gpu.web.replies import Json
 from objrec_gpu.web.routes.forms import multipart, name_of, numbers, only_a_form
 from objrec_gpu.web.service import Serving
