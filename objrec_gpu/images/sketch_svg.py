@@ -1,6 +1,7 @@
 """Reading the strokes of an SVG drawing."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +13,8 @@ import svgelements
 from objrec_gpu.core.errors import ImageError
 from objrec_gpu.core.features import Array
 from objrec_gpu.images.sketch import ARC_STEP, Sketch, place
-from objrec_gpu.images.svg_document import Document, Shape
+from objrec_gpu.images.svg_clipping import Area, Budget, clipped, fills_its_box
+from objrec_gpu.images.svg_document import Clip, Document, Shape
 from objrec_gpu.images.svg_style import WHITE, paint
 
 _BASIC_SHAPES = {
@@ -41,7 +43,7 @@ class _Mark:
 def read_svg(content: bytes) -> Sketch:
     document = Document(content)
     with np.errstate(all="ignore"):  # `place` refuses what overflows
-        marks = [mark for shape in document.shapes if (mark := _mark(shape))]
+        marks = list(_marks(document.shapes))
         strokes = [stroke for mark in _without_paper(marks, document) for stroke in mark.strokes]
     if strokes:
         return place(strokes, document.page)
@@ -51,20 +53,31 @@ def read_svg(content: bytes) -> Sketch:
     raise ImageError("the sketch is empty: the SVG has no visible line or shape")
 
 
-def _mark(shape: Shape) -> _Mark | None:
-    fill, pen = paint(shape.style, "fill"), paint(shape.style, "stroke")
-    if not (fill or pen):
-        return None
-    strokes = _subpaths(shape)
-    if not pen:  # a fill closes its shape, and a straight line has no inside
+def _marks(shapes: list[Shape]) -> Iterator[_Mark]:
+    budget = Budget()
+
+    @lru_cache(maxsize=64)
+    def area(clip: Clip) -> Area | None:
+        outlines = [strokes for shape in clip if (strokes := _on_page(shape, is_filled=True))]
+        budget.spend(sum(len(stroke) for strokes in outlines for stroke in strokes))
+        return Area(outlines, budget) if outlines else None
+
+    for shape in shapes:
+        fill, pen = paint(shape.style, "fill"), paint(shape.style, "stroke")
+        strokes = _on_page(shape, is_filled=not pen) if fill or pen else []
+        if strokes and shape.clips:
+            strokes = clipped(strokes, not pen, [*filter(None, map(area, dict.fromkeys(shape.clips)))], budget)
+        if strokes:
+            points = np.concatenate(strokes)
+            yield _Mark(strokes, points.min(0), points.max(0), fill, pen not in (None, fill))
+
+
+def _on_page(shape: Shape, is_filled: bool) -> list[Array]:
+    strokes, matrix = _subpaths(shape), _matrix(shape.transforms)
+    if is_filled:  # a fill closes its shape, and a straight line has no inside
         strokes = [np.vstack([stroke, stroke[:1]]) for stroke in strokes if len(stroke) > 2]
-    matrix = _matrix(shape.transforms)
-    if not strokes or not matrix.determinant:
-        return None
     linear = np.array([[matrix.a, matrix.b], [matrix.c, matrix.d]])
-    strokes = [stroke @ linear + (float(matrix.e), float(matrix.f)) for stroke in strokes]
-    points = np.concatenate(strokes)
-    return _Mark(strokes, points.min(0), points.max(0), fill, pen not in (None, fill))
+    return [stroke @ linear + (float(matrix.e), float(matrix.f)) for stroke in strokes if matrix.determinant]
 
 
 @lru_cache(maxsize=256)
@@ -144,6 +157,4 @@ def _is_background(mark: _Mark, page: Array | None, document: Document) -> bool:
     size = mark.high - mark.low
     is_percent = not document.page and np.allclose(size, document.viewport)  # 100% of a page that is not given
     is_whole = is_percent or (page is not None and (size >= 0.98 * page).all())
-    x, y = (mark.strokes[0] - mark.low).T
-    # By its area, as it may be a path, or have round corners.
-    return bool(is_whole and abs(x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 >= 0.95 * size.prod())
+    return bool(is_whole and fills_its_box(mark.strokes[0], 0.95))  # it may be a path, or have round corners

@@ -23,8 +23,9 @@ INITIAL: Style = {
     "visibility": "visible",
 }
 WHITE = "#ffffff"
+CLIPS = ("clip-path", "mask")
 
-_PROPERTIES = {*INITIAL, "display", "opacity", "transform"}  # the last three are not inherited
+_PROPERTIES = {*INITIAL, *CLIPS, "display", "opacity", "transform"}  # only those of INITIAL are inherited
 
 
 class Styles:
@@ -54,7 +55,8 @@ class Styles:
         for _, _, pseudo_element, declarations in self._matcher.match(self._nodes[element]):
             found += [] if pseudo_element else declarations
         found += _inline(element.get("style", ""))
-        style = {name: value.strip().lower() for name, value, _ in sorted(found, key=lambda each: each[2])}
+        style = {name: value.strip() for name, value, _ in sorted(found, key=lambda each: each[2])}
+        style = {name: value if name in CLIPS else value.lower() for name, value in style.items()}  # ids have a case
         return {name: value for name, value in style.items() if value not in ("", "inherit")}
 
 

@@ -85,6 +85,58 @@ def test_what_shows_no_line_gives_no_stroke(extra):
     assert extent(svg(extra + BOX)) == EXTENT
 
 
+_OUTSIDE = '<path d="M500 20H600V90" fill="none" stroke="black"/>'
+_EXPORTS = {
+    "Figma": '<g clip-path="url(#clip0_1_2)"><rect width="400" height="300" fill="#F5F5F5"/>{}</g>'
+    '<defs><clipPath id="clip0_1_2"><rect width="400" height="300" fill="white"/></clipPath></defs>',
+    "Figma, round frame": '<g clip-path="url(#c)"><rect x="-9" width="500" height="300" fill="#123"/>{}</g>'
+    '<defs><clipPath id="c"><rect width="400" height="300" rx="16" fill="white"/></clipPath></defs>',
+    "Figma, mask": '<mask id="m" style="mask-type:luminance" maskUnits="userSpaceOnUse" width="400" height="300">'
+    '<path d="M400 0H0V300H400V0Z" fill="white"/></mask><g mask="url(#m)">{}</g>',
+    "Illustrator": "<style>.st0{{clip-path:url(#SVGID_2_);}}.st1{{fill:none}}</style><g><defs>"
+    '<rect id="SVGID_1_" class="st1" width="400" height="300"/></defs><clipPath id="SVGID_2_">'
+    '<use xlink:href="#SVGID_1_" style="overflow:visible;"/></clipPath><g class="st0">{}</g></g>',
+    "Inkscape": '<defs><clipPath clipPathUnits="userSpaceOnUse" id="clipPath9">'
+    '<path d="M0 0H100V75H0Z" transform="scale(2)"/></clipPath></defs>'
+    '<g transform="matrix(2 0 0 -2 0 300)" clip-path="url(#clipPath9)">'
+    '<g transform="matrix(.5 0 0 -.5 0 150)">{}</g></g>',
+}
+
+
+@pytest.mark.parametrize("program", _EXPORTS)
+def test_clip_around_an_export_hides_only_what_lies_off_the_page(program):
+    assert np.allclose(strokes(svg(_EXPORTS[program].format(BOX + _OUTSIDE))), strokes(svg(BOX)))
+
+
+_CLIPS = (
+    '<clipPath id="box"><rect x="100" y="50" width="200" height="150"/></clipPath>'
+    '<clipPath id="left"><rect width="300" height="200"/></clipPath>'
+    '<clipPath id="both" clip-path="url(#left)"><rect x="100" y="50" width="300" height="250"/></clipPath>'
+    '<clipPath id="halves"><path d="M100 50h120v150H100z"/><path d="M180 50h120v150H180z"/></clipPath>'
+    '<clipPath id="ring" clip-rule="evenodd"><path d="M0 0H400V300H0ZM100 50H300V200H100Z"/></clipPath>'
+    '<clipPath id="word"><text>mug</text></clipPath><clipPath id="self" clip-path="url(#self)"/>'
+)
+
+
+@pytest.mark.parametrize(
+    ("body", "length"),
+    [
+        ('<path d="M0 125H400M200 0V300" stroke="red" clip-path="url(#box)"/>', 350),
+        (f"""<g style="clip-path: url('#box')">{BOX}</g>""", 700),
+        ('<rect width="400" height="300" fill="url(#gradient)" clip-path="url(#box)"/>', 700),
+        ('<rect x="100" y="50" width="290" height="240" clip-path="url(#left)"/>', 700),
+        ('<rect width="400" height="300" clip-path="url(#both)"/>', 700),
+        ('<rect width="400" height="300" clip-path="url(#halves)"/>', 780),  # both halves draw where they overlap
+        *((f'<g clip-path="url(#{name})">{BOX}</g>', 700) for name in ("ring", "word", "self", "absent")),
+    ],
+)
+def test_a_clip_cuts_lines_and_gives_a_fill_its_boundary(body, length):
+    # The edge of a clip is known to 0.3% of its size.
+    assert extent(svg(_CLIPS + body)) == pytest.approx([100, 50, 300, 200], abs=1)
+    found = sum(np.hypot(*np.diff(stroke, axis=0).T).sum() for stroke in strokes(svg(_CLIPS + body)))
+    assert found == pytest.approx(length, abs=5)
+
+
 @pytest.mark.parametrize("background", ['<rect width="400" height="300"/>', ""])
 @pytest.mark.parametrize("paint", ['fill="none" stroke="white"', 'fill="white"'])
 def test_light_drawing_is_the_same_as_a_dark_one(background, paint):
@@ -256,6 +308,7 @@ _REFUSED = {
     "limit of 250,000": json.dumps([{"polyline": [[0, 1]] * 250_001}]).encode(),
     "each `use`": svg(f'<defs><path id="a0"/>{_DOUBLING}</defs><use href="#a40"/>'),
     "50,000 elements": svg("<g/>" * 50_001),
+    "under clip paths": svg(f'{_CLIPS}<path d="M{"0 0 4000 3000 " * 700}" stroke="red" clip-path="url(#box)"/>'),
     "nested": svg("<g>" * 2000 + "</g>" * 2000),
 }
 
