@@ -1,6 +1,7 @@
 """The manifest: the one file that says what an index holds. Replacing it is a commit."""
 
 import json
+import zlib
 from collections.abc import Callable, Collection
 from copy import copy
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from objrec_gpu.store.files import write_atomically
 FORMAT = 1
 MANIFEST = "manifest.json"
 SHARDS = "shards"
-_VERSION_KEY = "objrec_format"
+_VERSION_KEY, _CHECK_KEY = "objrec_format", "crc32"
 
 Output = TypeVar("Output")
 
@@ -115,7 +116,13 @@ def on_one_version(index: Path, read: Callable[[Manifest], Output]) -> Output:
 
 
 def write_manifest(index: Path, manifest: Manifest) -> None:
-    write_atomically(index / MANIFEST, json.dumps({_VERSION_KEY: FORMAT, **vars(manifest)}, default=vars).encode())
+    fields = {_VERSION_KEY: FORMAT, _CHECK_KEY: _check(vars(manifest)), **vars(manifest)}
+    write_atomically(index / MANIFEST, json.dumps(fields, default=vars).encode())
+
+
+def _check(fields: dict[str, Any]) -> int:
+    """Of the content, however it is laid out. One wrong digit would have a writer delete shards that are in use."""
+    return zlib.crc32(json.dumps(fields, default=vars, sort_keys=True).encode())
 
 
 @lru_cache(maxsize=4)
@@ -126,12 +133,15 @@ def _parse(index: Path, content: bytes) -> Manifest | None:
         fields = json.loads(content)
         version = fields.pop(_VERSION_KEY)
         if version <= FORMAT:
+            if fields.pop(_CHECK_KEY) != _check(fields):
+                raise ValueError("it does not match its checksum")
             fields["methods"] = {name: StoredMethod(**method) for name, method in fields["methods"].items()}
             fields["segments"] = [Segment(**segment) for segment in fields["segments"]]
             fields["sieves"] = {key: [Block(**one) for one in blocks] for key, blocks in fields["sieves"].items()}
             return Manifest(**fields)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise DamagedIndexError(
-            f"{index / MANIFEST} is damaged ({error!r}). Restore it from a backup, or index into a new folder."
+            f"{index / MANIFEST} is damaged ({cause}). Restore it from a backup, or index into a new folder."
         ) from error
     raise UsageError(f"{index} has format {version}, and this objrec reads up to format {FORMAT}. Upgrade objrec.")

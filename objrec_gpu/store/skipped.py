@@ -14,9 +14,10 @@ def read_skipped(index: Path) -> dict[str, str]:
     reasons = {}
     with suppress(FileNotFoundError):
         for line in (index / SKIPPED).read_bytes().splitlines():
-            with suppress(ValueError, KeyError, TypeError):
-                record = json.loads(line)
-                reasons[record["path"]] = record["reason"]
+            with suppress(ValueError, RecursionError):
+                match json.loads(line):
+                    case {"path": str(path), "reason": str(reason)}:
+                        reasons[path] = reason
     return reasons
 
 

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import stat
+from contextlib import suppress
 
 import h5py
 import numpy as np
@@ -176,6 +177,21 @@ def test_a_newer_or_damaged_manifest_is_refused_and_no_shard_is_deleted(index, c
     assert _files(index) == before
 
 
+def test_a_changed_manifest_is_refused_unless_it_means_the_same(index):
+    with _writer(index) as writer:
+        _append(writer, [1, 2])
+        writer.commit()
+    path, sound = index / "manifest.json", read_manifest(index)
+    content = path.read_bytes()
+    path.write_text(json.dumps(json.loads(content), indent=2, sort_keys=True), "utf-8-sig")
+    assert read_manifest(index) == sound
+    for at in range(len(content)):
+        for byte in (b"", b"0", b"7", b'"', bytes([content[at] ^ 1 << at % 8])):
+            path.write_bytes(content[:at] + byte + content[at + 1 :])
+            with suppress(DamagedIndexError, UsageError):
+                assert read_manifest(index) == sound
+
+
 def test_a_drive_that_cannot_sync_folders_is_usable(index, monkeypatch):
     def fsync(descriptor):
         if stat.S_ISDIR(os.fstat(descriptor).st_mode):
@@ -192,5 +208,5 @@ def test_the_skipped_list_keeps_any_path_and_survives_an_edit(tmp_path):
     reasons = {os.fsdecode(b"/\xff\n.jpg"): "empty file"}
     write_skipped(tmp_path, reasons)
     with (tmp_path / SKIPPED).open("ab") as file:
-        file.write(b"my notes \xff\n[]\n{}\n")
+        file.write(b"my notes \xff\n[]\n{}\n" + b'{"path": 1, "reason": ""}\n' + b"[" * 5000)
     assert read_skipped(tmp_path) == reasons
