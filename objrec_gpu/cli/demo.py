@@ -11,9 +11,9 @@ from PIL import Image
 
 from objrec_gpu.cli.arguments import parse
 from objrec_gpu.cli.index import update
-from objrec_gpu.cli.jobs import Job, hydra_settings, record_run
+from objrec_gpu.cli.jobs import Job, record_run
 from objrec_gpu.cli.query import search
-from objrec_gpu.engine.compose import load_settings
+from objrec_gpu.engine.compose import hydra_settings, load_settings
 from objrec_gpu.engine.sources import image_files
 
 log = logging.getLogger(__name__)

@@ -15,9 +15,9 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from objrec_gpu.cli.arguments import Call, parse, quoted
-from objrec_gpu.cli.jobs import Job, Outcome, Work, hydra_settings, record_run, require_success, run_one, sweep
+from objrec_gpu.cli.jobs import Job, Outcome, Work, record_run, require_success, run_one, sweep
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.engine.compose import flatten, key_of, load_settings
+from objrec_gpu.engine.compose import flatten, hydra_settings, key_of, load_settings
 from objrec_gpu.evaluation.settings import RENDERED_SETS, EvalSettings
 from objrec_gpu.evaluation.tables import COLUMNS, describe_figures, objective_key
 from objrec_gpu.images.find import require_existing

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
-import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
@@ -20,7 +19,14 @@ from omegaconf import DictConfig, OmegaConf
 from objrec_gpu.cli.arguments import Call, quoted
 from objrec_gpu.cli.messages import log_to_stderr
 from objrec_gpu.core.errors import ObjrecError
-from objrec_gpu.engine.compose import hydra_context, key_of, load_settings, to_settings, with_default_method
+from objrec_gpu.engine.compose import (
+    hydra_context,
+    hydra_settings,
+    key_of,
+    load_settings,
+    to_settings,
+    with_default_method,
+)
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.store.manifest import Manifest
 
@@ -92,15 +98,6 @@ def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "conf
     outcomes = _outcomes(folder)
     _print_outputs(outcomes)
     return folder, outcomes
-
-
-def hydra_settings(overrides: list[str], config: str = "config") -> Any:
-    """Hydra's own part of the config, such as the folder of a run."""
-    with hydra_context():
-        own = hydra.compose(config, overrides, return_hydra_config=True).hydra
-        for folders in (own.run, own.sweep):
-            folders.dir = str(folders.dir)  # fixes the time in its name
-        return own
 
 
 def record_run(folder: Path, settings: Settings, overrides: list[str]) -> None:

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
 
 from objrec_gpu import __version__
 from objrec_gpu.cli.messages import log, log_to_stderr
@@ -40,7 +41,7 @@ def main(arguments: Sequence[str]) -> int:
         print(overview(), end="\n\n", file=sys.stderr)
         log.error("%s", f"{name} is not a command." if name else "Name a command.")
         return 2
-    if {"-h", "--help"} & set(rest):
+    if {"-h", "--help"} & set(takewhile("--".__ne__, rest)):
         print(COMMANDS[name].help())
         return 0
     try:

@@ -6,6 +6,8 @@ import pkgutil
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
@@ -42,8 +44,28 @@ for _module in pkgutil.iter_modules(methods.__path__):
 
 def load_settings(overrides: Sequence[str], manifest: Manifest | None = None, config: str = "config") -> Settings:
     overrides = with_default_method(overrides, manifest)
-    with hydra_context():
-        return to_settings(hydra.compose(config, overrides), overrides, manifest)
+    return to_settings(deepcopy(_compose(config, tuple(overrides))), overrides, manifest)
+
+
+def hydra_settings(overrides: Sequence[str], config: str = "config") -> Any:
+    """Hydra's own part of the config, such as the folder of a run."""
+    own = deepcopy(_compose(config, tuple(overrides), with_hydra=True)).hydra
+    with _plain_errors():
+        for folders in (own.run, own.sweep):
+            folders.dir = str(folders.dir)  # fixes the time in its name
+    return own
+
+
+@lru_cache(maxsize=64)
+def _compose(config: str, overrides: tuple[str, ...], with_hydra: bool = False) -> DictConfig:
+    """It takes Hydra a tenth of a second. Interpolations stay unresolved, so they follow the environment."""
+    try:
+        with hydra_context():
+            return hydra.compose(config, list(overrides), return_hydra_config=with_hydra)
+    except UsageError:
+        raise
+    except (ValueError, LookupError, TypeError, AssertionError, RecursionError) as error:
+        raise UsageError(f"Hydra cannot apply {' '.join(overrides)}: {error!r}.") from error
 
 
 def with_default_method(overrides: Sequence[str], manifest: Manifest | None) -> list[str]:
@@ -60,7 +82,19 @@ def to_settings(config: DictConfig, overrides: Sequence[str], manifest: Manifest
         for key, value in stored.settings.items() if stored else ():
             if not f"method.{key}.".startswith(given):
                 OmegaConf.update(config.method, key, value)
-        return cast(Settings, OmegaConf.to_object(config))
+        settings = cast(Settings, OmegaConf.to_object(config))
+    _require_effect(overrides, settings)
+    return settings
+
+
+def _require_effect(overrides: Sequence[str], settings: Settings) -> None:
+    """Refuse what Hydra lets through: a key that + has added, and a name under which no method could be opened."""
+    for override in overrides:
+        if (key := key_of(override)) == "method.name":
+            raise UsageError("method.name follows from the choice of a method. Use method=NAME.")
+        is_added = override.startswith("+") and not key.startswith("hydra") and "/" not in key
+        if is_added and not any(f"{known}.".startswith(f"{key}.") for known in flatten(settings)):
+            raise UsageError(f"{key} is not a setting, and + adds none.")
 
 
 def key_of(override: str) -> str:
@@ -111,10 +145,10 @@ def _plain_errors() -> Iterator[None]:
 def _explain(error: BaseException) -> str:
     first_line = str(error).strip().partition("\n")[0]
     if isinstance(error, MissingConfigException) and error.options:
-        choice = str(error.missing_cfg_file).replace("/", "=")
+        choice = "=".join(str(error.missing_cfg_file).rsplit("/", 1))
         return f"{choice} is not known. Use one of: {', '.join(sorted(error.options))}."
     if isinstance(error, OverrideParseException):
-        return f"{error.override} is not a valid override: {first_line}."
+        return f"{error.override} is not a valid override. Write a list as [a,b], and text as \"key='text'\"."
     if first_line.startswith("Ambiguous value"):
         return f"{first_line}. Write a list as [a,b], or pass -m to sweep over the values."
     cause = error if isinstance(error, OmegaConfBaseException) else error.__cause__ or error.__context__
@@ -135,4 +169,6 @@ def _explain(error: BaseException) -> str:
         hint = f"Did you mean {close[0]}?" if close else f"Known there: {', '.join(known)}."
         method = cause.object_type.__module__.partition(f"{methods.__name__}.")[2].partition(".")[0]
         return f"{cause.full_key} is not a setting{method and f' of the method {method}'}. {hint}"
+    if not cause.full_key:  # two schemas were merged
+        return "A choice such as method= takes one name. To sweep, write method=a,b and pass -m."
     return f"{cause.full_key}: {str(cause).splitlines()[0].rstrip('.')}."

@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from objrec_gpu.cli.arguments import parse
+from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import load_settings
 
 NAMES = [
@@ -42,6 +45,24 @@ def test_an_awkward_name_stays_that_text_in_a_setting(objrec, start):
     index = parse("index", [f"labels={names[2]}"], least=0)
     settings = load_settings(query.overrides + index.overrides)
     assert [settings.mask, settings.report, settings.labels] == names
+
+
+_TEXTS = st.text("a1.,:=\\/'\"${}[]()?~#* \né", min_size=1, max_size=8)
+
+
+@settings(max_examples=12)
+@given(_TEXTS.map("x{}".format))
+def test_any_path_stays_that_text_in_a_setting(text):
+    assert load_settings(parse("query", [f"mask={text}"], least=0).overrides).mask == text
+
+
+@settings(max_examples=12)
+@given(st.sampled_from(["top", "+box", "~method", "method.cues", "hydra.job.env_copy"]), _TEXTS | st.just("[a]"))
+def test_any_override_gives_settings_or_one_line(key, value):
+    try:
+        assert load_settings(parse("query", [f"{key}={value}"], least=0).overrides).method.name == "auto"
+    except UsageError as error:
+        assert str(error).replace(value, "").isprintable()
 
 
 def test_paths_overrides_and_the_sweep_flag_come_in_any_order(objrec):

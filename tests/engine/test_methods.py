@@ -90,6 +90,9 @@ def test_a_lost_original_is_named_when_a_second_method_needs_it(index, index_at,
         ("top=0", "top=0"),
         ("top=1,2", "-m"),
         ("box=[1,", "not a valid override"),
+        ("+tpo=3", "tpo is not a setting"),
+        ("method.name=mine", "Use method=NAME"),
+        ("method=[mns,arg]", "takes one name"),
     ],
 )
 def test_a_wrong_setting_is_refused_in_one_line(override, complaint):
