@@ -6,12 +6,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from objrec_gpu.core.errors import ImageError
+from objrec_gpu.engine.moves import follow_loose_files
+from objrec_gpu.engine.stamps import if_unchanged, is_gone, stamp_or_none
 from objrec_gpu.engine.targets import Targets, innermost
-from objrec_gpu.images.archives import stamp
-from objrec_gpu.images.decode import read
 from objrec_gpu.images.find import is_within
-from objrec_gpu.store.catalogue import Entry
 from objrec_gpu.store.writer import Place, Writer
 
 log = logging.getLogger(__name__)
@@ -30,7 +28,8 @@ class Difference:
 
 
 def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
-    """Find what must be extracted. What needs no extraction is staged at once: labels and deletions."""
+    """Find what must be extracted. What needs no extraction is staged at once: moves, labels and deletions."""
+    follow_loose_files(writer, targets.loose_roots)
     writer.manifest.folders.update(targets.folders)
     removed = {path: by for path, by in writer.removed.items() if not _is_named_again(path, by, targets)}
     writer.removed = removed
@@ -50,7 +49,7 @@ def compare(writer: Writer, targets: Targets, prune: bool) -> Difference:
                 if (folder := folders.get(row)) and not innermost(path, targets.unreadable) and is_gone(path):
                     vanished[folder].append((segment, row))
                 continue
-            if target.relabel or _stamp_or_none(path) != stamps[row]:
+            if target.relabel or stamp_or_none(path) != stamps[row]:
                 entry = catalogue.entry(row)
                 current = if_unchanged(entry, path)
                 if current is None and is_gone(path):  # a list names it still
@@ -87,33 +86,3 @@ def _is_named_again(path: str, removed_by: str, targets: Targets) -> bool:
     """True if the call names the file, or a folder around it that is no wider than what was removed."""
     folder = innermost(path, targets.folders)
     return path in targets.named or (folder is not None and is_within(folder, removed_by))
-
-
-def is_gone(path: str) -> bool:
-    try:
-        if not os.path.islink(path):
-            stamp(path)
-    except OSError as error:  # no permission, or a failing drive, is no deletion
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False
-
-
-def _stamp_or_none(path: str) -> tuple[int, int] | None:
-    try:
-        return stamp(path)
-    except OSError:
-        return None
-
-
-def if_unchanged(entry: Entry, path: str) -> Entry | None:
-    """The entry, with the file's present time, if the file has the same content. Only a new time costs a read."""
-    try:
-        size, modified_ns = stamp(path)
-        if size != entry.size:
-            return None
-        if modified_ns == entry.modified_ns:
-            return entry
-        file = read(path)
-    except (OSError, ImageError):
-        return None
-    return entry._replace(modified_ns=file.modified_ns) if file.checksum == entry.crc32 else None

@@ -15,9 +15,9 @@ def describe(index: Path) -> dict[str, Any]:
 
 
 def _describe(index: Path, manifest: Manifest) -> dict[str, Any]:
-    shards, labels = Shards(index), set[bytes]()
+    shards, labels = Shards(index), set[str]()
     for segment in manifest.segments:
-        labels |= Catalogue(shards.read(segment.catalogue)).distinct_labels()
+        labels |= Catalogue(shards.read(segment.catalogue)).distinct("label")
     features = [item for segment in manifest.segments for item in segment.features.items()]
     complete = manifest.complete_methods
     return {

@@ -3,10 +3,10 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
-from objrec_gpu.engine.difference import if_unchanged, is_gone
+from objrec_gpu.engine.stamps import if_unchanged, is_gone
 from objrec_gpu.engine.targets import innermost, upwards
 from objrec_gpu.images.find import canonical, holds_images
 from objrec_gpu.store.catalogue import INSIDE_INDEX, Entry
@@ -24,7 +24,20 @@ def follow_moves(writer: Writer, paths: Iterable[str]) -> dict[str, str]:
         Each folder's new path, by its old one.
     """
     known = writer.manifest.folders
-    new_folders = sorted(set(filter(holds_images, paths)) - known.keys())
+    return _follow(writer, set(filter(holds_images, paths)) - known.keys(), known)
+
+
+def follow_loose_files(writer: Writer, roots: set[str]) -> None:
+    """The same for files that are named one by one or in a list, whose common folder only the catalogues know."""
+    known = set[str]()
+    for segment in range(len(writer.manifest.segments)):
+        if roots <= known:
+            return
+        known |= writer.catalogue(segment).distinct("root")
+    _follow(writer, roots - known, sorted(known - {INSIDE_INDEX}))
+
+
+def _follow(writer: Writer, new_folders: set[str], known: Collection[str]) -> dict[str, str]:
     # A link left in a folder's place means a move too: the files are now met under their real path.
     gone = [old for old in known if is_gone(old) or canonical(old) != old] if new_folders else []
     samples = _samples(writer, gone)
@@ -34,7 +47,7 @@ def follow_moves(writer: Writer, paths: Iterable[str]) -> dict[str, str]:
         return 2 * found > len(samples[old])
 
     moves: dict[str, str] = {}
-    for new in new_folders:
+    for new in sorted(new_folders):
         likeliest_first = sorted(gone, key=lambda old: os.path.basename(old) != os.path.basename(new))
         if found := next((old for old in likeliest_first if old not in moves and has_moved(old, new)), None):
             log.info("%s has moved to %s.", found, new)

@@ -8,7 +8,7 @@ from pathlib import Path
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.targets import upwards
 from objrec_gpu.images.find import canonical, is_within
-from objrec_gpu.images.lists import is_path_list, read_path_list
+from objrec_gpu.images.lists import paths_in
 from objrec_gpu.store.catalogue import INSIDE_INDEX
 from objrec_gpu.store.skipped import read_skipped, write_skipped
 from objrec_gpu.store.writer import Writer
@@ -16,7 +16,7 @@ from objrec_gpu.store.writer import Writer
 
 def remove(writer: Writer, paths: Sequence[str]) -> int:
     """Remove the images at or under the paths, which need not exist any more. Returns how many there were."""
-    paths = [one for path in paths for one in (read_path_list(path) if is_path_list(path) else [path])]
+    paths = [one for path in paths for one in paths_in(path)]
     # Both spellings, since the index holds a linked subfolder under the name by which it was met.
     # An empty path has none: it would stand for the working directory.
     real = cache(os.path.realpath)

@@ -7,7 +7,7 @@ from typing import Any
 
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.images.find import Listing, holds_images, list_images, require_existing
-from objrec_gpu.images.lists import is_path_list, read_path_list
+from objrec_gpu.images.lists import is_path_list, paths_in
 from objrec_gpu.store.manifest import looks_like_index
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,7 @@ def stands_for_many(path: str) -> bool:
 def image_files(path: str) -> list[str]:
     """The file itself; the images under a folder or in a tar file, in path order; or those of a list, in its order."""
     require_existing(path)
-    named = read_path_list(path) if is_path_list(path) else [path]
-    files = [file for one in named for file in (_readable_files(one) if holds_images(one) else [one])]
+    files = [file for one in paths_in(path) for file in (_readable_files(one) if holds_images(one) else [one])]
     if not files:
         raise UsageError(f"{path}: found no image in {'this folder' if os.path.isdir(path) else 'it'}.")
     return files

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from objrec_gpu.engine.sources import list_folder
 from objrec_gpu.images.find import canonical, holds_images
 from objrec_gpu.images.labels import RULES, Labeller, labeller
-from objrec_gpu.images.lists import is_path_list, read_path_list
+from objrec_gpu.images.lists import is_path_list, paths_in
 
 
 class Target(NamedTuple):
@@ -29,6 +29,7 @@ class Targets:
     files: dict[str, Target] = field(default_factory=dict)  # by absolute path
     folders: dict[str, str] = field(default_factory=dict)  # as named in the call, with their rule for labels
     named: set[str] = field(default_factory=set)  # folders and files. Those in a list are not
+    loose_roots: set[str] = field(default_factory=set)  # of the files that lie in no indexed folder
     unreadable: dict[str, str] = field(default_factory=dict)
     other_files: int = 0
 
@@ -37,11 +38,9 @@ def without_lists(paths: dict[str, str | None]) -> tuple[dict[str, str | None], 
     """Split paths with their labels into folders and files, and the files that lists name. All become canonical."""
     named, listed, real = dict[str, str | None](), dict[str, str | None](), cache(os.path.realpath)
     for path, label in paths.items():
-        if not is_path_list(path):
-            named[canonical(path, real)] = label
-            continue
-        for line in read_path_list(path):
-            (named if holds_images(line) else listed)[canonical(line, real)] = label
+        files = listed if is_path_list(path) else named
+        for one in paths_in(path):
+            (named if holds_images(one) else files)[canonical(one, real)] = label
     return named, listed
 
 
@@ -79,6 +78,7 @@ def find_targets(
         return Target(root, labellers[rules[root]] if label is None else label, relabel)
 
     targets = Targets(folders={folder: rules[folder] for folder in folders}, named=set(named))
+    targets.loose_roots = set(homes.values()) - all_folders
     for folder in folders:
         listing = list_folder(folder)
         targets.unreadable |= listing.unreadable

@@ -16,12 +16,19 @@ def is_path_list(path: str) -> bool:
     return path.lower().endswith(_SUFFIXES) and os.path.isfile(path)
 
 
-def read_path_list(path: str) -> list[str]:
-    """Relative paths start at the list's folder, or else at the working directory. They need not exist."""
+def paths_in(path: str) -> list[str]:
+    """Those of a list, which need not exist, or else the path itself."""
+    return _read(path) if is_path_list(path) else [path]
+
+
+def _read(path: str) -> list[str]:
+    """Relative paths start at the list's folder, or else at the working directory."""
     try:
         text, _ = webencodings.decode(Path(path).read_bytes(), "utf-8", errors="surrogateescape")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: this is not UTF-8 text.") from error
+    if 3 * text.count("\0") > len(text):  # UTF-16 without its mark would fall apart into letters, "." and "/"
+        raise UsageError(f"{path}: this is not UTF-8 text.")
     lines = [line for line in map(_path_in, text.replace("\r", "\n").replace("\0", "\n").split("\n")) if line]
     if not lines:
         raise UsageError(f"{path}: the list is empty. Write one path on each line.")

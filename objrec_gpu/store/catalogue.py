@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -64,8 +64,9 @@ class Catalogue:
         values = [self._table[name][row].item() for name in Entry._fields]
         return Entry._make([*(text.decode("utf-8", "surrogateescape") for text in values[:3]), *values[3:]])
 
-    def distinct_labels(self) -> set[bytes]:
-        return set(self._table["label"][self.alive].tolist())
+    def distinct(self, column: Literal["root", "label"]) -> set[str]:
+        """Among the living."""
+        return set(decode(np.unique(self._table[column][self.alive])))
 
     def entries(self, rows: Array | slice = slice(None)) -> list[Entry]:
         columns = [self._table[name][rows] for name in Entry._fields]

@@ -121,8 +121,19 @@ def test_a_missing_file_in_a_list_is_skipped_until_it_comes_and_a_removed_one_st
     assert index.remove("gone.txt") == 1
 
 
+@pytest.mark.parametrize("named", [["list.txt"], ["tea/00.png", "tea/01.png", "rice/02.png"]])
+def test_files_that_were_listed_or_named_are_followed_when_they_move(index, fill, labels, decoded, named):
+    fill("old/tea", [0, 1]), fill("old/rice", [2])
+    Path("old/list.txt").write_text("tea/00.png\ntea/01.png\nrice/02.png")
+    index.add([f"old/{name}" for name in named], label="mine"), decoded.clear()
+    os.rename("old", "new")
+    assert index.add([f"new/{name}" for name in named]).unchanged == 3 and not decoded
+    assert labels(index) == dict.fromkeys(["new/tea/00.png", "new/tea/01.png", "new/rice/02.png"], "mine")
+
+
 @pytest.mark.parametrize(
-    ("text", "complaint"), [("\n\n", "is empty"), ("a/00.png", "both beside"), ("no\nno", "no usable")]
+    ("text", "complaint"),
+    [("\n\n", "is empty"), ("a/00.png", "both beside"), ("no\nno", "no usable"), ("a\0.\0p\0\n\0", "not UTF-8")],
 )
 def test_a_list_that_is_empty_or_ambiguous_is_refused(index, fill, text, complaint):
     fill("a", [0]), fill("data/a", [0])
