@@ -135,5 +135,9 @@ def _finite(value: float) -> float | None:
     return round(value, 6) if math.isfinite(value) else None
 
 
+def css_colour(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
 def rounded(polygon: Polygon) -> list[list[float]]:
     return [[round(x, 1), round(y, 1)] for x, y in polygon]

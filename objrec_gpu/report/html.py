@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from objrec_gpu.core.errors import UsageError
-from objrec_gpu.core.results import Colour, Hit, Result
+from objrec_gpu.core.results import Hit, Result, css_colour
 from objrec_gpu.report.text import printable
 
 MAX_HITS = 5000  # on one page; beyond that, browsers struggle
@@ -60,10 +60,6 @@ class QueryReport:
 def _brief(hit: Hit) -> Hit:
     """Without the stages that a page shows of the best hit alone."""
     return replace(hit, stages=[stage for stage in hit.stages if stage.is_main])
-
-
-def css_colour(colour: Colour) -> str:
-    return "#{:02x}{:02x}{:02x}".format(*colour)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from objrec_gpu.core.results import Preview
+from objrec_gpu.core.results import Preview, css_colour
 from objrec_gpu.methods.arg.attributes import Geometry, binary_attributes
 from objrec_gpu.methods.arg.config import Config, Sigmas
 from objrec_gpu.methods.arg.graphs import Graphs, Query
@@ -41,7 +41,7 @@ def to_networkx(query: Query, config: Config) -> "networkx.DiGraph[int]":
     )
     for node, ((x, y), area, colour, shape) in enumerate(zip(*columns, strict=True)):
         invariants = dict(zip(("compactness", "third_moment", "fourth_moment"), shape, strict=True))
-        graph.add_node(node, x=x, y=y, area=area, colour="#{:02x}{:02x}{:02x}".format(*colour), **invariants)
+        graph.add_node(node, x=x, y=y, area=area, colour=css_colour(colour), **invariants)
 
     distances = query.neighbour_distances(config.separation)
     distances, nearest = distances.topk(min(query.count, config.neighbours), 1, largest=False)
