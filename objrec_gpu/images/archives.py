@@ -67,7 +67,7 @@ def try_to_locate(path: str) -> Located:
     """Leaves it to the reader to say what is wrong."""
     try:
         return locate(path)
-    except OSError:
+    except (OSError, ValueError):  # the latter for a NUL in the path
         return Located(path)
 
 

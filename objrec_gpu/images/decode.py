@@ -163,12 +163,7 @@ def _read_sketch(source: Any) -> Sketch | None:
         return read_json(source)
     from objrec_gpu.images.sketch_svg import read_svg  # its parsers are slow to import
 
-    try:
-        return read_svg(source)
-    except (ImageError, MemoryError):
-        raise
-    except Exception as error:  # the parsers raise anything on a malformed value
-        raise ImageError(f"damaged SVG ({str(error) or 'a value is malformed'})") from error
+    return read_svg(source)
 
 
 def _render(sketch: Sketch, side: int, selection: Selection) -> Picture:

@@ -124,6 +124,9 @@ def is_worth_trying(path: str) -> bool:
 @cache
 def _registered_formats() -> tuple[str, ...]:
     import pillow_heif
+    from PIL import PngImagePlugin
 
     pillow_heif.register_heif_opener()
+    # Editors leave compressed metadata of more than the 1 MB at which Pillow refuses a whole PNG.
+    PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
     return _FORMATS

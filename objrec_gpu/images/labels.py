@@ -46,8 +46,8 @@ def labeller(rule: str, roots: Sequence[str]) -> Labeller:
             continue
         if listed.setdefault(canonical(path), label) != label:
             raise row.refuse(f"{row.cells['path']} has another label in an earlier row")
-    if missing and not listed:
-        raise missing[0]
+    if not listed:
+        raise missing[0] if missing else UsageError(f"{rule}: there is no row under the header.")
     if missing:
         log.warning("%s Rows like this one, %d in all, are ignored.", missing[0], len(missing))
     return lambda root, path: listed.get(canonical(path)) or _by_depth(root, path)

@@ -1,7 +1,6 @@
 """From any pixel format to upright 8-bit sRGB, with or without alpha."""
 
 import io
-import struct
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -79,7 +78,7 @@ def _to_bytes(array: Array) -> Array:
 def orientation(image: Image.Image) -> int:
     try:
         turn = image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, struct.error):  # damaged metadata says nothing against the pixels
+    except Exception:  # Pillow raises anything on damaged metadata, which says nothing against the pixels
         return 1
     return turn if isinstance(turn, int) and 1 <= turn <= 8 else 1
 

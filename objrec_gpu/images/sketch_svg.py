@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -41,16 +42,28 @@ class _Mark:
 
 
 def read_svg(content: bytes) -> Sketch:
-    document = Document(content)
-    with np.errstate(all="ignore"):  # `place` refuses what overflows
-        marks = list(_marks(document.shapes))
-        strokes = [stroke for mark in _without_paper(marks, document) for stroke in mark.strokes]
+    with _parsing("a size, a position or a style"), np.errstate(all="ignore"):  # `place` refuses what overflows
+        document = Document(content)
+        marks = _without_paper(list(_marks(document.shapes)), document)
+    # Editors save what was pushed off the page, which no viewer shows. If that is everything, the page is wrong.
+    shown = [mark for mark in marks if document.page and (mark.high >= 0).all() and (mark.low <= document.page).all()]
+    strokes = [stroke for mark in shown or marks for stroke in mark.strokes]
     if strokes:
         return place(strokes, document.page)
     if document.ignored:
         kinds = " and ".join(sorted(document.ignored))
         raise ImageError(f"the SVG has only {kinds}, and only lines and shapes are read: export it as PNG")
     raise ImageError("the sketch is empty: the SVG has no visible line or shape")
+
+
+@contextmanager
+def _parsing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImageError, MemoryError):
+        raise
+    except Exception as error:  # the parsers raise anything, and their own words do not say where
+        raise ImageError(f"damaged SVG: {what} is malformed, or in units that are not supported") from error
 
 
 def _marks(shapes: list[Shape]) -> Iterator[_Mark]:
@@ -73,7 +86,8 @@ def _marks(shapes: list[Shape]) -> Iterator[_Mark]:
 
 
 def _on_page(shape: Shape, is_filled: bool) -> list[Array]:
-    strokes, matrix = _subpaths(shape), _matrix(shape.transforms)
+    with _parsing(f"a coordinate of a <{shape.tag}>"):
+        strokes, matrix = _subpaths(shape), _matrix(shape.transforms)
     if is_filled:  # a fill closes its shape, and a straight line has no inside
         strokes = [np.vstack([stroke, stroke[:1]]) for stroke in strokes if len(stroke) > 2]
     linear = np.array([[matrix.a, matrix.b], [matrix.c, matrix.d]])
@@ -84,9 +98,11 @@ def _on_page(shape: Shape, is_filled: bool) -> list[Array]:
 def _matrix(transforms: tuple[str, ...]) -> Any:
     if not transforms:
         return svgelements.Matrix()
-    inner = svgelements.Matrix(transforms[-1])
-    inner.render(ppi=96)
-    return inner * _matrix(transforms[:-1])
+    outer = _matrix(transforms[:-1])
+    with _parsing(f'the transform "{transforms[-1][:60]}"'):
+        inner = svgelements.Matrix(transforms[-1])
+        inner.render(ppi=96)
+        return inner * outer
 
 
 def _subpaths(shape: Shape) -> list[Array]:
@@ -113,9 +129,9 @@ def _subpaths(shape: Shape) -> list[Array]:
 def _segments(shape: Shape) -> Any:
     if shape.tag == "path":
         path = svgelements.Path()
-        with suppress(ValueError, TypeError):  # viewers draw a path up to its first error
+        with suppress(ValueError, TypeError, AttributeError):  # viewers draw a path up to its first error
             path.parse(shape.attributes.get("d", ""))
-        return [segment for segment in path if segment.end is not None]
+        return takewhile(lambda one: one.end is not None and None not in (one.end.x, one.end.y), path)
     required = {"rect": ("width", "height"), "circle": ("r",)}.get(shape.tag, ())
     if not all(name in shape.attributes for name in required):  # the library would take 1, not 0
         return []

@@ -8,9 +8,12 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from objrec_gpu import UsageError
+from objrec_gpu.images.lists import paths_in
 
 
 @pytest.fixture
@@ -105,6 +108,20 @@ def test_a_list_is_read_however_it_was_saved(index, fill, contents, written, whe
     Path(where).write_bytes(written)
     assert index.add(where).added == 2
     assert sorted(contents(index)) == ["a/01.png", "a/tea/00.png"]
+
+
+def test_any_names_are_read_back_from_a_list():
+    @given(
+        st.lists(st.text("aé #,;\"'\\=*\N{LINE SEPARATOR}").map("/x{}.png".format), min_size=1),
+        st.sampled_from(["\n", "\r\n", "\r", "\0", "\n\n"]),
+        st.sampled_from(["{}", '"{}"', " {}\t"]),
+        st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    )
+    def check(paths, end, line, encoding):
+        Path("list.txt").write_bytes(end.join(map(line.format, paths)).encode(encoding))
+        assert paths_in("list.txt") == paths
+
+    check()
 
 
 def test_a_missing_file_in_a_list_is_skipped_until_it_comes_and_a_removed_one_stays_out(index, fill):

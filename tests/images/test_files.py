@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from objrec_gpu.core.errors import ImageError
 from objrec_gpu.images import decode
@@ -97,7 +97,17 @@ def test_jpeg_followed_by_a_video_is_read(paint, encode):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("exif", [b"junkjunk", b"II*\0\xff\xff\0\0", b"II*\0\x08\0\0\0\x09\0\x12", b"MM"], ids=repr)
+def test_png_with_megabytes_of_compressed_metadata_is_read(paint, encode):
+    (metadata := PngImagePlugin.PngInfo()).add_text("Raw profile type xmp", "a" * 3_000_000, zip=True)
+    assert np.array_equal(load(encode(paint(0), "PNG", pnginfo=metadata), 320).pixels, paint(0))
+
+
+_NO_ORIENTATION = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0" + bytes(12)  # the tag, with no value
+
+
+@pytest.mark.parametrize(
+    "exif", [b"junkjunk", b"II*\0\xff\xff\0\0", b"II*\0\x08\0\0\0\x09\0\x12", b"MM", _NO_ORIENTATION], ids=repr
+)
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
 def test_damaged_exif_does_not_cost_the_picture(paint, encode, gap, format, exif):
     content = encode(paint(0), format, exif=b"Exif\0\0" + exif, dpi=(72, 72))

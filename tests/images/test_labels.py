@@ -1,8 +1,12 @@
 """Labels from folders, stems and CSV files as people save them."""
 
+import csv
+import io
 import unicodedata
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.images.labels import labeller
@@ -85,6 +89,8 @@ def test_composed_accent_finds_a_file_named_with_a_decomposed_one(root):
     [
         ("", "no header row with the columns path, label"),
         ("a.jpg,tea", "no header row"),
+        ("path,label\n\0.tar/a.jpg,tea", "row 2: there is no file"),
+        ("path,label\n", "no row under the header"),
         ("path,label,label\na.jpg,tea,coffee", "row 1: there are two columns named label"),
         ("Title\npath,label\n\ngone.jpg,tea", "row 4: there is no file gone.jpg"),
         ("path,label\na.jpg,", "row 2: the label is empty"),
@@ -116,3 +122,16 @@ def test_a_row_whose_file_was_deleted_is_reported_and_the_rest_apply(tmp_path, m
     (tmp_path / "labels.csv").write_text("path,label\ngone.jpg,coffee\na.jpg,tea\n", "utf-16")
     assert labeller(str(tmp_path / "labels.csv"), [])(str(tmp_path), str(tmp_path / "a.jpg")) == "tea"
     assert "row 2: there is no file gone.jpg" in warnings[0]
+
+
+@given(
+    st.lists(st.text("aé ,;|\t\"'=\n", min_size=1).map("x{}x".format), min_size=3, max_size=3),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_any_label_that_a_csv_writer_saves_is_read_back(read, labels, delimiter, quoting, encoding):
+    text, expected = io.StringIO(), dict(zip(LABELS, labels, strict=True))
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("path", "label"), *expected.items()])
+    assert read(text.getvalue().encode(encoding)) == expected

@@ -1,12 +1,15 @@
 """Vector sketches: SVG as drawing programs save it, and JSON lines and arcs."""
 
 import json
+import re
 import subprocess
 import sys
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from objrec_gpu.core.errors import ImageError, UsageError
 from objrec_gpu.images.decode import MAX_SKETCH_BYTES, SelectionError, load, select
@@ -41,6 +44,7 @@ def extent(content):
         '<path d="M100 200C100 0 300 0 300 200"/>',
         '<path d="M100 200Q200-100 300 200"/>',
         '<path d="M100 50H300V200L nonsense"/>',
+        '<path d="M100 50H300V200Hz"/><path d="var(--a)"/>',
         '<path d="M100 50A0 0 0 0 0 300 200" stroke="red"/>',
         '<ellipse cx="200" cy="125" rx="100" ry="75"/>',
         '<circle r="50" transform="matrix(2 0 0 1.5 200 125)"/>',
@@ -79,13 +83,14 @@ def test_geometry_lands_where_a_viewer_draws_it(body):
         '<path d="M0 0H400V300H0Z" fill="rgb(255,255,255)" stroke="none"/>',
         '<rect x="-50" y="-50" width="900" height="900" rx="9" fill="ivory"/>',
         '<rect x="5" y="5" width="40" height="20" fill="#FFF"/>',
+        '<circle cx="-500" cy="50" r="40"/><circle cx="50" cy="350" r="40"/>',
     ],
 )
 def test_what_shows_no_line_gives_no_stroke(extra):
     assert extent(svg(extra + BOX)) == EXTENT
 
 
-_OUTSIDE = '<path d="M500 20H600V90" fill="none" stroke="black"/>'
+_OUTSIDE = '<path d="M500 20V-90H300" fill="none" stroke="black"/>'
 _EXPORTS = {
     "Figma": '<g clip-path="url(#clip0_1_2)"><rect width="400" height="300" fill="#F5F5F5"/>{}</g>'
     '<defs><clipPath id="clip0_1_2"><rect width="400" height="300" fill="white"/></clipPath></defs>',
@@ -183,6 +188,7 @@ def test_page_gives_the_coordinates(page, size, expected):
         'width="100%" height="100%"',
         'width="auto" height="auto"',
         'width="150" height="100"',
+        'width="40" height="30"',
         'width="4000" height="4000"',
         'viewBox="0 0 400 300" width="16"',
         'viewBox="0 0 400 300" width="1e6"',
@@ -309,6 +315,8 @@ _REFUSED = {
     "each `use`": svg(f'<defs><path id="a0"/>{_DOUBLING}</defs><use href="#a40"/>'),
     "50,000 elements": svg("<g/>" * 50_001),
     "under clip paths": svg(f'{_CLIPS}<path d="M{"0 0 4000 3000 " * 700}" stroke="red" clip-path="url(#box)"/>'),
+    'transform "matrix.1 0." is malformed': svg('<circle r="50" transform="matrix(1 0)"/>'),
+    "a coordinate of a <circle>": svg('<circle r="5" cy="5vw"/>'),
     "nested": svg("<g>" * 2000 + "</g>" * 2000),
 }
 
@@ -317,6 +325,30 @@ _REFUSED = {
 def test_unusable_sketch_is_refused_with_the_reason(reason):
     with pytest.raises(ImageError, match=reason):
         load(_REFUSED[reason], 64)
+
+
+_SAMPLES = [
+    *(svg(export.format(BOX + _OUTSIDE)).decode() for export in _EXPORTS.values()),
+    svg(
+        '<path d="M100 125A100 75 0 0 1 300 125q9 90-200 0z" transform="rotate(9)"/>', 'viewBox="0 0 400 300"'
+    ).decode(),
+    '[[[0,0],[8,0]], {"arc": [[8,2],[11,5],[8,8]]}, {"polyline": [[8,0],[8,5],[9,10]]}]',
+]
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_sketch_with_any_values_is_refused_or_drawn_inside_its_canvas(data):
+    parts = re.split(r"(-?[\d.]+)", data.draw(st.sampled_from(_SAMPLES)))
+    values = st.sampled_from(["", "0", "-1", "1e-320", "1e99", "1e999", "NaN", "50%", "2em", "z", "1,2"])
+    for number, value in data.draw(st.dictionaries(st.integers(1, len(parts) // 2), values, max_size=3)).items():
+        parts[2 * number - 1] = value
+    try:
+        picture = load("".join(parts).encode(), 64)
+    except ImageError:
+        return
+    points = np.concatenate(picture.strokes)
+    assert (points >= 0).all() and (points <= (picture.width, picture.height)).all() and picture.pixels.min() < 255
 
 
 def test_folder_gives_sketches_but_not_metadata(tmp_path):
