@@ -85,8 +85,12 @@ def _protect(override: str, sweep: bool) -> str:
 
 
 def quoted(text: str) -> str:
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return QuotedString(literal, Quote.single).with_quotes()
+    return QuotedString(escaped(text), Quote.single).with_quotes()
+
+
+def escaped(text: str) -> str:
+    """So that OmegaConf sees no interpolation in it."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def _expand_home(path: str) -> str:

@@ -16,7 +16,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from objrec_gpu.cli.arguments import Call, quoted
+from objrec_gpu.cli.arguments import Call, escaped, quoted
 from objrec_gpu.cli.messages import log_to_stderr
 from objrec_gpu.core.errors import ObjrecError
 from objrec_gpu.engine.compose import (
@@ -32,7 +32,7 @@ from objrec_gpu.store.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
-_OUTCOME, _OUTPUT = "job.json", "output.txt"
+_OUTCOME, _OUTPUT = "objrec-job.json", "output.txt"
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,10 @@ def sweep(call: Call, work: Work, manifest: Manifest | None, config: str = "conf
 def record_run(folder: Path, settings: Settings, overrides: list[str]) -> None:
     """Save the resolved config where Hydra would."""
     (folder / ".hydra").mkdir(parents=True, exist_ok=True)
-    OmegaConf.save(settings, folder / ".hydra" / "config.yaml")
+    literal = asdict(
+        settings, dict_factory=lambda items: {key: escaped(one) if isinstance(one, str) else one for key, one in items}
+    )
+    OmegaConf.save(literal, folder / ".hydra" / "config.yaml")
     OmegaConf.save(OmegaConf.create(overrides), folder / ".hydra" / "overrides.yaml")
 
 

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-
-import filelock
+from typing import TYPE_CHECKING
 
 from objrec_gpu.core.errors import BusyError
+
+if TYPE_CHECKING:
+    import filelock
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +26,7 @@ def writing(index: Path, wait: bool) -> Iterator[None]:
     """Hold the index's lock. It clears by itself when its holder dies."""
     try:
         lock = _acquire(index, wait=False)
-    except filelock.Timeout:
+    except TimeoutError:
         holder = "another process"
         with suppress(OSError):
             holder = (index / _HOLDER).read_text() or holder
@@ -42,7 +44,9 @@ def writing(index: Path, wait: bool) -> Iterator[None]:
         lock.release()
 
 
-def _acquire(index: Path, wait: bool) -> filelock.BaseFileLock:
+def _acquire(index: Path, wait: bool) -> "filelock.BaseFileLock":
+    import filelock  # slow to import, and readers need none
+
     lock: filelock.BaseFileLock = filelock.FileLock(index / _LOCK, blocking=wait)
     try:
         lock.acquire()

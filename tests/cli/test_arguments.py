@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 
 from objrec_gpu.cli.arguments import parse
+from objrec_gpu.cli.jobs import record_run
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import load_settings
 
@@ -54,6 +56,12 @@ _TEXTS = st.text("a1.,:=\\/'\"${}[]()?~#* \né", min_size=1, max_size=8)
 @given(_TEXTS.map("x{}".format))
 def test_any_path_stays_that_text_in_a_setting(text):
     assert load_settings(parse("query", [f"mask={text}"], least=0).overrides).mask == text
+
+
+def test_the_record_of_a_run_keeps_a_path_that_looks_like_an_interpolation(tmp_path):
+    overrides = parse("demo", ["report=a${b"], least=0).overrides
+    record_run(tmp_path, load_settings(overrides), overrides)
+    assert OmegaConf.load(tmp_path / ".hydra" / "config.yaml").report == "a${b"
 
 
 @settings(max_examples=12)

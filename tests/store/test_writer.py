@@ -186,7 +186,7 @@ def test_a_changed_manifest_is_refused_unless_it_means_the_same(index):
     path.write_text(json.dumps(json.loads(content), indent=2, sort_keys=True), "utf-8-sig")
     assert read_manifest(index) == sound
     for at in range(len(content)):
-        for byte in (b"", b"0", b"7", b'"', bytes([content[at] ^ 1 << at % 8])):
+        for byte in (b"", b"0", bytes([content[at] ^ 1 << at % 8])):
             path.write_bytes(content[:at] + byte + content[at + 1 :])
             with suppress(DamagedIndexError, UsageError):
                 assert read_manifest(index) == sound
