@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import objrec_gpu
+from objrec_gpu.images.archives import locate
 
 _LIBRARIES = ("torch", "numba", "numpy", "kornia", "opencv-python-headless", "pillow", "h5py", "hydra-core")
 
@@ -20,8 +21,9 @@ def digest(*values: Any) -> str:
 
 
 def file_stamps(paths: Iterable[str]) -> list[tuple[str, int, int, int]]:
+    statuses = ((path, os.stat(locate(path).archive or path)) for path in paths)
     # The change time shows an edit even if a tool has set the modification time back.
-    return [(path, (status := os.stat(path)).st_size, status.st_mtime_ns, status.st_ctime_ns) for path in paths]
+    return [(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in statuses]
 
 
 def code_version(*places: Path) -> str:

@@ -1,22 +1,27 @@
 """Data sets load from each layout, and a bad one says what is wrong."""
 
 import re
+import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from objrec_gpu import UsageError
 from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.evaluation.datasets.loading import load_dataset, select
+from objrec_gpu.evaluation.metrics import coverage
 from objrec_gpu.evaluation.settings import DatasetConfig, ExperimentConfig
 
 HEADER = "path,label,role,angle,lighting,polygon\n"
 CLEAN = HEADER + 'm/é.png,Thé,model,0,A,\nq/1.png,Thé,query,-9.5,B,"[[1.5,2],[30,2],[30,40]]"\n'
 
 
-def load(path=None, **settings):
-    return load_dataset(DatasetConfig(path and str(path), **settings), Path("cache").absolute())
+def load(path=None, **config):
+    return load_dataset(DatasetConfig(path and str(path), **config), Path("cache").absolute())
 
 
 def touch(*paths, size=1):
@@ -26,7 +31,7 @@ def touch(*paths, size=1):
 
 
 def manifest(content):
-    touch("set/m/é.png", "set/q/1.png")
+    touch("set/m/é.png", "set/q/1.png", "set/more.txt")
     Path("set/list.csv").write_bytes(content.encode() if isinstance(content, str) else content)
     return load("set/list.csv")
 
@@ -62,6 +67,13 @@ def test_a_manifest_reads_the_same_however_it_was_saved(content):
         ("q/1.png,a,query,left", "the angle is left"),
         ("q/1.png,a,query,720", "the angle is 720"),
         ("q/1.png,a,query,,,1 2 3 4", "the polygon"),
+        ("q/1.png,a,query,1°30'", "the angle is 1°30'"),
+        ('q/1.png,a,query,,,"[[0,0,1],[9,0,1],[9,9,1],[0,9,1]]"', "the polygon"),
+        ('q/1.png,a,query,,,"[[[0,0],[9,0],[9,9]],[[20,0],[29,0],[29,9]]]"', "the polygon"),
+        ('q/1.png,a,query,,,"0 0; 1,200 0; 1,200 900"', "the polygon"),
+        ('q/1.png,a,query,,,"0.1,0.1 0.9,0.1 0.9,0.8"', "no larger than a pixel"),
+        ("more.txt,a,query", "more.txt is a list"),
+        ("m/é.png,b,query", "row 2 says something else"),
         ("q/1.png,a,query,,,0,0 9,0 9,9", "more cells"),
         ("m/é.png,b,model", "row 2 says something else"),
     ],
@@ -69,6 +81,61 @@ def test_a_manifest_reads_the_same_however_it_was_saved(content):
 def test_a_bad_row_is_named(row, cause):
     with pytest.raises(UsageError, match=f"list.csv, row 4: .*{cause}"):
         manifest(f"{HEADER}m/é.png,a,model\n\n{row}\n")
+
+
+SPELLINGS = [  # of a point, between points, around all, and of a decimal point
+    ("[{}, {}]", ", ", "[{}]", "."),
+    ("({};{})", " ", "{}", ","),
+    ("[ {}  {}]", "\n ", "[{}]", "."),
+    ("{},{}", " ", "'{}", "."),
+    ("{} {}", ", ", "(({}))", "."),
+    ("{} {}", "; ", "{};", ","),
+    ("{},{}", ",", "[[{}]]", "."),
+    ("{}, {}", " ", "{}", "."),
+    ("[[{}, {}]]", ", ", "[{}]", "."),
+]
+IN_ONE_FOLDER = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+COORDINATES = st.integers(-400, 16_000).map(lambda quarters: quarters / 4)
+
+
+def query_with(angle="", polygon=""):
+    return manifest(f'{HEADER}m/é.png,a,model\nq/1.png,a,query,"{angle}",,"{polygon}"\n').queries[0]
+
+
+@IN_ONE_FOLDER
+@given(st.lists(st.tuples(COORDINATES, COORDINATES), max_size=5), st.sampled_from(SPELLINGS))
+def test_a_polygon_reads_the_same_in_every_spelling_and_is_refused_without_one_number(more, spelling):
+    point, between, whole, decimal = spelling
+    points = [(0, 0), (9.5, 0), (9.5, 9), *more]
+    written = [point.format(*(f"{value:g}".replace(".", decimal) for value in one)) for one in points]
+    assert query_with(polygon=whole.format(between.join(written))).polygon == points
+    with pytest.raises(UsageError, match="row 3: the polygon"):
+        query_with(polygon=whole.format(between.join([*written, point.format(7, "")])))
+
+
+@IN_ONE_FOLDER
+@given(*[st.lists(st.sampled_from([*"0 9,.;-'()[]e_°", "35", "1e308", "nan", "0,0 9,0 9,9 "])).map("".join)] * 2)
+def test_any_cell_is_refused_or_can_be_scored(angle, polygon):
+    with suppress(UsageError):
+        assert -180 < (query_with(angle=angle).angle or 0) <= 180
+    with suppress(UsageError):
+        truth = query_with(polygon=polygon).polygon
+        assert truth is None or 0 <= coverage([[(0, 0), (5, 0), (5, 5)]], truth).overlap <= 1
+
+
+def test_folders_name_roles_in_any_case_and_may_hold_tar_files(objrec, shop):
+    Path("set/Models").mkdir(parents=True)
+    Path("set/Queries").symlink_to(shop / "queries")
+    with tarfile.open("set/Models/all.tar", "w") as archive:
+        archive.add(shop / "models", ".")
+    (packed,), (plain,) = (objrec("eval", folder, "method=histogram")[0] for folder in ("set", shop))
+    assert (packed["stored"], packed["map"]) == (16, plain["map"])
+
+
+@pytest.mark.parametrize(("path", "config"), [(".", {"seed": 1}), ("solids", {"objects": 3})])
+def test_a_setting_that_would_change_nothing_is_refused(path, config):
+    with pytest.raises(UsageError, match="is for `rendered`"):
+        load(path, **config)
 
 
 def test_coil_loads_as_downloaded_with_angles_from_the_front():

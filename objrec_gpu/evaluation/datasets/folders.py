@@ -55,7 +55,8 @@ def read_ukbench(root: str) -> list[Sample]:
 
 
 def _role_folders(root: str) -> dict[str, str]:
-    return {role: os.path.join(root, role) for role in (MODELS, *KINDS) if os.path.isdir(os.path.join(root, role))}
+    folders = {entry.name.lower(): entry.path for entry in os.scandir(root) if entry.is_dir()}
+    return {role: folders[role] for role in (MODELS, *KINDS) if role in folders}
 
 
 def _coil_angle(path: str) -> float | None:

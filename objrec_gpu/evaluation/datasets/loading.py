@@ -28,6 +28,7 @@ def load_dataset(config: DatasetConfig, cache: Path) -> Dataset:
     if config.path in RENDERED_SETS and not os.path.exists(config.path):
         return _render(config.path, config, cache)
     require_existing(config.path)
+    _refuse_unused(config, "objects", "seed")
     path, layout = os.path.realpath(config.path), config.layout
     if os.path.isfile(os.path.join(path, "manifest.csv")) and layout in ("auto", "manifest"):
         path = os.path.join(path, "manifest.csv")
@@ -44,8 +45,19 @@ def _render(name: str, config: DatasetConfig, cache: Path) -> Dataset:
             f"To print its pictures, pass dataset.faces={config.path}" if name == "rendered" else "Drop one of them"
         )
         raise UsageError(f"dataset={name} takes no SET. {remedy}.")
+    if name == "solids":
+        _refuse_unused(config, "objects")
     manifest, note = (rendered.manifest, rendered.NOTE) if name == "rendered" else (solids.manifest, solids.NOTE)
     return replace(_read(str(manifest(config, cache)), "manifest"), name=name, note=note)
+
+
+def _refuse_unused(config: DatasetConfig, *keys: str) -> None:
+    for key in keys:
+        if getattr(config, key) != getattr(DatasetConfig, key):
+            raise UsageError(
+                f"dataset.{key} is for `rendered`, and would change nothing in this set. "
+                "To choose a part of a set, see experiment.objects and experiment.seed."
+            )
 
 
 def _read(path: str, layout: str) -> Dataset:
