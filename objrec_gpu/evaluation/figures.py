@@ -73,9 +73,9 @@ def _recognition(findings: Findings, trials: Sequence[Trial], stored: int) -> No
 
     add("", [trial.placing for trial in trials])
     if any(trial.left_out for trial in trials):
-        add("_left_out", [trial.left_out or trial.placing for trial in trials])
+        add("_left_out", [trial.among_others for trial in trials])
         findings.figures["hits_in_top4"] = round(float(np.mean([trial.placing.in_top4 for trial in trials])), 3)
-    ranks = np.array([(trial.left_out or trial.placing).rank for trial in trials])
+    ranks = np.array([trial.among_others.rank for trial in trials])
     findings.tables["ranks"] = [
         {"rank": rank, "found": percent(ranks <= rank)} for rank in range(1, min(stored, _RANKS_PLOTTED) + 1)
     ]
@@ -85,7 +85,7 @@ def _angles(findings: Findings, trials: Sequence[Trial]) -> None:
     """As in the SOIL-47 paper, a mean over angles is the mean of their rows."""
     rows = [
         {"angle": angle, "queries": len(group)}
-        | {name: percent(values) for name, values in _rates([one.left_out or one.placing for one in group]).items()}
+        | {name: percent(values) for name, values in _rates([one.among_others for one in group]).items()}
         for angle, group in _grouped(trials, lambda trial: trial.sample.angle).items()
     ]
     if rows:
@@ -102,7 +102,7 @@ def _precision_recall(findings: Findings, trials: Sequence[Trial]) -> None:
     def curve(group: Sequence[Trial]) -> list[Row]:
         columns = {"precision": np.array([trial.placing.precisions for trial in group])}
         if has_left_out:
-            columns["precision_left_out"] = np.array([(one.left_out or one.placing).precisions for one in group])
+            columns["precision_left_out"] = np.array([one.among_others.precisions for one in group])
         return [
             {"recall": recall} | {name: percent(values[:, level]) for name, values in columns.items()}
             for level, recall in enumerate(metrics.RECALL_LEVELS)
@@ -135,17 +135,19 @@ def _localisation(findings: Findings, trials: Sequence[Trial]) -> None:
 
 def _open_set(findings: Findings, trials: Sequence[Trial], stored_labels: Collection[str]) -> None:
     known = [trial for trial in trials if trial.sample.label in stored_labels]
-    strangers = np.array([trial.confidence for trial in trials if trial.sample.label not in stored_labels])
+    strangers = [trial for trial in trials if trial.sample.label not in stored_labels]
     if not known:
         return
-    confidences, right = np.array([one.confidence for one in known]), np.array([one.is_right for one in known])
-    findings.figures["true_accepts"] = percent((confidences >= 0.5) & right)
-    findings.figures["wrong_accepts"] = percent((confidences >= 0.5) & ~right)
-    if len(strangers):
-        thresholds, false, true = metrics.accept_rates(confidences, right, strangers)
+    findings.figures["true_accepts"] = percent(one.is_match and one.is_right for one in known)
+    findings.figures["wrong_accepts"] = percent(one.is_match and not one.is_right for one in known)
+    if strangers:
+        of_known, of_strangers = (np.array([one.confidence for one in group]) for group in (known, strangers))
+        thresholds, false, true = metrics.accept_rates(
+            of_known, np.array([one.is_right for one in known]), of_strangers
+        )
         findings.figures |= {
             "strangers": len(strangers),
-            "false_accepts": percent(strangers >= 0.5),
+            "false_accepts": percent(one.is_match for one in strangers),
             "true_accepts_at_1": percent([true[false <= 0.01].max()]),
             "true_accepts_at_5": percent([true[false <= 0.05].max()]),
             "open_set_area": percent([float(np.trapezoid(true, false))]),

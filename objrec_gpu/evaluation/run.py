@@ -19,13 +19,14 @@ from objrec_gpu.evaluation.features import extracted
 from objrec_gpu.evaluation.figures import Findings, summarise, warnings_of
 from objrec_gpu.evaluation.fingerprints import digest, file_stamps, versions
 from objrec_gpu.evaluation.settings import EvalSettings
+from objrec_gpu.evaluation.tables import remove_tables
 from objrec_gpu.evaluation.trials import Examiner, Trial
 from objrec_gpu.images.decode import load
 
 log = logging.getLogger(__name__)
 
-METRICS = "metrics.json"
-_NO_EFFECT = ("format", "objective", "cache", "cache_dir", "wait", "executor")  # on the files of a run
+_METRICS = "metrics.json"
+_NO_EFFECT = ("format", "objective", "plots", "cache", "cache_dir", "wait", "executor")  # on the cached files of a run
 _NAMED = 5  # labels in a warning
 
 
@@ -48,12 +49,18 @@ def evaluate(settings: EvalSettings, folder: Path) -> dict[str, Findings]:
                 _run(dataset, settings, cache, results)
                 with suppress(OSError):  # a parallel job with the same config was quicker
                     results.rename(finished)
+        remove_tables(folder)
         shutil.copytree(finished, folder, dirs_exist_ok=True)
-    return read_findings(folder)
+    findings = read_findings(folder)
+    if settings.plots != "png":  # outside the cache, so that asking for them afterwards repeats no search
+        from objrec_gpu.evaluation.plots import Plots
+
+        Plots(folder, [settings.plots]).of_run(findings)
+    return findings
 
 
 def read_findings(folder: Path) -> dict[str, Findings]:
-    return {kind: Findings(**found) for kind, found in json.loads((folder / METRICS).read_text()).items()}
+    return {kind: Findings(**found) for kind, found in json.loads((folder / _METRICS).read_text()).items()}
 
 
 def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) -> None:
@@ -93,8 +100,8 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
             findings[kind] = found
     if not findings:
         raise UsageError("Every query is of a withheld object. Choose another experiment.seed.")
-    (folder / METRICS).write_text(json.dumps({kind: vars(found) for kind, found in findings.items()}, indent=1))
-    write_outputs(folder, settings, dataset, findings, trials, examiners)
+    (folder / _METRICS).write_text(json.dumps({kind: vars(found) for kind, found in findings.items()}, indent=1))
+    write_outputs(folder, dataset, findings, trials, examiners)
 
 
 def _is_sketch(trial: Trial, side: int) -> bool:
@@ -103,7 +110,7 @@ def _is_sketch(trial: Trial, side: int) -> bool:
         picture = load(trial.sample.path, side)
     except ImageError:
         return False
-    is_match = trial.confidence >= 0.5 or (trial.left_out is not None and not trial.error)  # it has found itself
+    is_match = trial.is_match or (trial.left_out is not None and not trial.error)  # it has found itself
     return is_vector_sketch(picture) or (not is_match and is_drawing(picture))
 
 

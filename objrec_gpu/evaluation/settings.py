@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from objrec_gpu.core.errors import require_choice, require_range
 from objrec_gpu.engine.compose import register_schema
 from objrec_gpu.engine.settings import Settings
-from objrec_gpu.evaluation.tables import OBJECTIVES
+from objrec_gpu.evaluation.tables import OBJECTIVES, PLOT_FORMATS
 
 RENDERED_SETS = ("rendered", "solids")  # each is a layout, and a word that may stand for SET
 LAYOUTS = ("auto", "folders", "manifest", "coil", "ukbench", *RENDERED_SETS)
@@ -62,7 +62,7 @@ class EvalSettings(Settings):
         super().__post_init__()
         if self.objective is not None:
             require_choice("objective", self.objective, OBJECTIVES)
-        require_choice("plots", self.plots, ("png", "pdf", "svg"))
+        require_choice("plots", self.plots, PLOT_FORMATS)
 
 
 register_schema("eval", EvalSettings)

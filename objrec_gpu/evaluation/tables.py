@@ -1,12 +1,17 @@
 """Figures in words and in columns."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from objrec_gpu.evaluation.datasets.dataset import KINDS
 from objrec_gpu.report.text import write_csv
 
 Row = dict[str, Any]
+
+PLOT_FORMATS = ("png", "pdf", "svg")
+_TABLES = ("angles", "precision_recall", "precision_recall_by_label", "open_set", "localisation", "ranks", "confusions")
 
 _RATES = {"rank1": "rank 1", "top3": "ranks 1-3", "map": "mean average precision"}
 _ANGLES = {
@@ -58,6 +63,20 @@ def objective_key(named: str | None, figures: Row) -> str:
     return named or left_out_key("rank1", figures)
 
 
+def run_title(runs: Sequence[Row]) -> str:
+    """What the runs with these figures have in common, such as "mns on coil, open_set"."""
+    method, dataset, experiment = (
+        runs[0][key] if all(run[key] == runs[0][key] for run in runs) else None
+        for key in ("method", "set", "experiment")
+    )
+    title = " on ".join(filter(None, [method, dataset]))
+    return ", ".join(filter(None, [title, None if experiment == "recognition" else experiment])) or "all jobs"
+
+
+def axis_title(key: str) -> str:
+    return _TITLES[key] + " (%)" * (key != "hits_in_top4")
+
+
 def describe_figures(figures: Row) -> list[list[str]]:
     """Rows of a title, a value and, where there is one, its 95% interval."""
     counts = [f"{figures['queries']:,} against {figures['stored']:,} stored images"]
@@ -69,6 +88,12 @@ def describe_figures(figures: Row) -> list[list[str]]:
             span = f"{figures[f'{key}_low']:.1f} to {figures[f'{key}_high']:.1f}" if f"{key}_low" in figures else ""
             rows.append([title, template.format(figures[key]), span and f"95% interval {span}"])
     return rows
+
+
+def remove_tables(folder: Path, more: Sequence[str] = ()) -> None:
+    """Those of an earlier run in the folder, and their plots. They would pass for the next run's if it has none."""
+    for kind, table, suffix in product(KINDS, [*_TABLES, *more], ["csv", *PLOT_FORMATS]):
+        (folder / f"{kind}_{table}.{suffix}").unlink(missing_ok=True)
 
 
 def save_csv(path: Path, rows: Sequence[Row]) -> None:

@@ -56,7 +56,12 @@ class Trial:
     best: Answer | None = None
     own: Answer | None = None  # the best image of the query's object
     confidence: float = 0.0  # in `best`
+    is_match: bool = False
     coverage: metrics.Coverage | None = None  # by `own`, if the truth has a polygon
+
+    @property
+    def among_others(self) -> Placing:
+        return self.left_out or self.placing
 
     @property
     def is_right(self) -> bool:
@@ -75,7 +80,7 @@ class Examiner:
         waiting = defaultdict(list)
         for sample in self._dataset.queries:
             waiting[sample.path].append(sample)
-        trials = {(one.path, one.role): self.trial(one, why) for path, why in skipped.items() for one in waiting[path]}
+        trials = {(one.path, one.role): self._trial(one, why) for path, why in skipped.items() for one in waiting[path]}
         seconds, searched = 0.0, 0
         with progress_of(len(self._dataset.queries) - len(trials), "Matching", True) as advance:
             for queries in asked.as_queries():
@@ -90,13 +95,13 @@ class Examiner:
         return [trials[sample.path, sample.role] for sample in self._dataset.queries], seconds / max(1, searched)
 
     def _trials(self, work: Sequence[tuple[Sample, Any]]) -> list[Trial]:
-        return [self.trial(sample, query) for sample, query in work]
+        return [self._trial(sample, query) for sample, query in work]
 
-    def trial(self, sample: Sample, query: Any) -> Trial:
+    def _trial(self, sample: Sample, query: Any) -> Trial:
         itself = self._numbers.get(sample.path)
-        nothing_covered = sample.polygon and metrics.Coverage(0, 0, 0)
+        covered = metrics.Coverage(0, 0, 0) if sample.polygon else None
         if isinstance(query, str):
-            return Trial(sample, query, left_out=None if itself is None else NOWHERE, coverage=nothing_covered or None)
+            return Trial(sample, query, left_out=None if itself is None else NOWHERE, coverage=covered)
         relevant = self._labels == sample.label
         # The query's own image alone would raise the floor above the best of the others.
         scored = self.stored.rank(query, relevant if relevant.sum() > (itself is not None) else None)
@@ -106,11 +111,12 @@ class Examiner:
             scores[itself], relevant[itself] = -math.inf, False
             left_out = Placing.of(metrics.ranks_of(relevant, scores))
         best, own = self._answer(scores), self._answer(np.where(relevant, scores, -math.inf))
-        hit, covered = best and self.hit(query, best, scored), nothing_covered or None
+        hit = best and self.hit(query, best, scored)
         if own and sample.polygon:
             found = hit if hit and own == best else self.hit(query, own, scored)
             covered = metrics.coverage([instance.in_query for instance in found.instances], sample.polygon)
-        return Trial(sample, None, placing, left_out, best, own, hit.confidence if hit else 0.0, covered)
+        confidence, is_match = (hit.confidence, hit.match) if hit else (0.0, False)
+        return Trial(sample, None, placing, left_out, best, own, confidence, is_match, covered)
 
     def hit(self, query: Any, answer: Answer, scored: Scored, explain: bool = False) -> Hit:
         return replace(self.stored.hit(query, answer.image, scored, explain), label=answer.label)

@@ -12,6 +12,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from objrec_gpu.cli.main import main
+from objrec_gpu.engine.sources import list_folder
 from objrec_gpu.evaluation import features, run
 from objrec_gpu.evaluation.comparison import Finished, compare
 from objrec_gpu.evaluation.figures import Findings
@@ -20,6 +21,11 @@ from objrec_gpu.evaluation.figures import Findings
 def ranked(name="sweep.csv"):
     with Path("sweep", name).open(newline="") as file:
         return list(csv.DictReader(file))
+
+
+def finished(number, overrides, **figures):
+    about = {"set": "", "method": "mns", "experiment": "recognition", "map": 0}
+    return Finished(number, overrides, Path(), {"images": Findings(about | figures)}, None)
 
 
 def test_a_grid_extracts_once_for_each_extraction_setting_and_is_ranked(objrec, shop):
@@ -32,6 +38,9 @@ def test_a_grid_extracts_once_for_each_extraction_setting_and_is_ranked(objrec, 
     assert all(f"{value:.2f}" in messages for value in maps)
     assert Path("sweep/queries_ranking.png").exists() and Path("sweep/queries_method.max_distance.png").exists()
     assert len(list(Path("sweep").glob("*/report.html"))) == 4
+    columns = [f"map: signature.radius={radius}" for radius in (20, 40)]
+    rows = ranked("queries_method.max_distance.csv")
+    assert [float(row[column]) for column in columns for row in reversed(rows)] == maps
 
 
 def test_a_job_is_reused_only_while_config_data_and_code_are_unchanged(objrec, shop, save, monkeypatch):
@@ -43,6 +52,10 @@ def test_a_job_is_reused_only_while_config_data_and_code_are_unchanged(objrec, s
         return "Reusing" in messages, "Extracting" in messages
 
     assert [reused(), reused(), reused("experiment.seed=1")] == [(False, True), (True, False), (False, False)]
+    assert reused("plots=pdf", "hydra.sweep.dir=sweep") == (True, False)
+    assert all(b"/Type3" not in Path("sweep", job, "queries_ranks.pdf").read_bytes() for job in (".", "0"))
+    reused("hydra.sweep.dir=sweep")
+    assert not list(Path("sweep").rglob("*.pdf"))  # which could be those of other settings
     query = Path("set/queries/thing0/120.png")
     before = query.stat()
     save(query, 5)
@@ -66,10 +79,24 @@ def test_a_failing_job_is_listed_and_stops_no_other(objrec, shop):
 def test_stored_queries_rank_jobs_left_out_and_ties_go_to_the_higher_map(tmp_path, objective, order):
     jobs = []
     for number, (rank1, precision) in enumerate([(50, 90), (75, 60), (75, 70)]):
-        figures = {"set": "", "rank1": 100, "map": 99 - number, "rank1_left_out": rank1, "map_left_out": precision}
-        jobs.append(Finished(number, {}, tmp_path, {"images": Findings(figures)}, None))
+        jobs.append(finished(number, {}, rank1=100, map=99 - number, rank1_left_out=rank1, map_left_out=precision))
     header, *rows = compare(jobs, objective, tmp_path, "png")
     assert "".join(row[1] for row in rows) == order and {"rank1_left_out", "map_left_out"} <= set(header)
+
+
+def test_jobs_are_ranked_within_their_data_set_and_tabled_across_sets():
+    rates = {("easy", "0.5"): 90, ("easy", "0.30000000000000004"): 95, ("hard", "0.5"): 20}
+    jobs = [
+        finished(number, {"dataset.path": name, "method.depth": depth}, rank1=rate)
+        for number, ((name, depth), rate) in enumerate(rates.items())
+    ]
+    Path("sweep").mkdir()
+    _, *rows = compare(jobs, None, Path("sweep"), "png")
+    assert [" ".join([row[0], *row[3:5]]) for row in rows] == ["1 easy 0.3", "2 easy 0.5", "1 hard 0.5"]
+    assert ranked("images_dataset.path.csv") == [
+        {"dataset.path": "easy", "rank1: depth=0.5": "90", "rank1: depth=0.3": "95"},
+        {"dataset.path": "hard", "rank1: depth=0.5": "20", "rank1: depth=0.3": ""},
+    ]
 
 
 def test_curves_are_tabled_side_by_side(objrec, shop):
@@ -135,6 +162,7 @@ def test_optuna_maximises_the_objective(objrec, shop):
     best = OmegaConf.load("sweep/optimization_results.yaml")
     assert best.best_value == max(line["map"] for line in lines) > min(line["map"] for line in lines)
     assert best.best_params["method.max_distance"] == pytest.approx(float(ranked()[0]["method.max_distance"]))
+    assert not list_folder(".").files  # its plots are not taken for photos
 
 
 def test_optuna_is_fed_the_left_out_figure_where_queries_are_stored(objrec, shop):
