@@ -3,9 +3,8 @@
 import base64
 from typing import Any
 
-from objrec_gpu.core.results import Correspondence, Evidence, Preview, Result, Stage, rounded
+from objrec_gpu.core.results import Correspondence, Evidence, Preview, Result, Stage, css_colour, rounded
 from objrec_gpu.engine.collection import id_of
-from objrec_gpu.report.html import css_colour
 
 
 def result_json(result: Result) -> dict[str, Any]:

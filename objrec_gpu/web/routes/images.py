@@ -23,8 +23,8 @@ ImageId = Annotated[str, Path(alias="id", pattern=schemas.ID_PATTERN)]
 class Jpeg(Response):
     media_type = "image/jpeg"
 
-    def __init__(self, content: bytes, status_code: int = 200) -> None:
-        super().__init__(content, status_code, {"cache-control": "private, max-age=60"})
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content, headers={"cache-control": "private, max-age=60"})
 
 
 _AS_JPEG: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {Jpeg.media_type: {}}}}}
