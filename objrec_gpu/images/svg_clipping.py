@@ -77,15 +77,18 @@ class Area:
     def _follow(self, stroke: Array) -> tuple[Array, Array]:
         """Places a pixel apart, as fractional numbers of the stroke's points, and how deep each lies."""
         points = self._in_pixels(stroke)
-        steps = offsets_from(self._steps(points))
-        places = np.interp(np.arange(steps[-1] + 1), steps, np.arange(len(points)))
+        moves = np.diff(points, axis=0)
+        # Only the stretch of each segment that crosses the canvas, since the area may be tiny beside the stroke.
+        near, far = -points[:-1] / moves, (_SIDE - points[:-1]) / moves
+        enter = np.fmin(near, far).max(1).clip(0, 1)
+        leave = np.fmax(near, far).min(1).clip(enter, 1)
+        steps = np.ceil(np.abs(moves).max(1) * (leave - enter)).clip(1)
+        self._budget.spend(steps.sum())
+        marks = offsets_from(np.column_stack([steps, np.ones_like(steps)]).astype(int))[:-1]
+        ends = np.column_stack([enter, leave]) + np.arange(len(moves))[:, None]
+        places = np.interp(np.arange(marks[-1] + 1), marks, ends.ravel())
         x, y = np.rint(_along(points, places)).clip(0, _SIDE - 1).astype(int).T
         return places, self._depths[y, x]
-
-    def _steps(self, points: Array) -> Array:
-        steps = np.ceil(np.abs(np.diff(points, axis=0)).max(1)).clip(1, 16 * _SIDE)
-        self._budget.spend(steps.sum())
-        return np.asarray(steps, int)
 
     def _in_pixels(self, stroke: Array) -> Array:
         return np.asarray((stroke - self.low) / self._pixel + _BORDER)
@@ -95,7 +98,7 @@ class Area:
         covered, around = np.zeros((_SIDE, _SIDE), np.uint8), np.ones((5, 5), np.uint8)
         for shape in self._shapes:
             outlines = [*map(self._in_pixels, shape)]
-            self._steps(np.concatenate(outlines))
+            self._budget.spend(np.abs(np.diff(np.concatenate(outlines), axis=0)).max(1).sum())
             cv2.fillPoly(covered, [np.rint(outline).astype(np.int32) for outline in outlines], (1,))
         return cv2.dilate(covered, around) + cv2.erode(covered, around)
 

@@ -142,6 +142,14 @@ def test_a_clip_cuts_lines_and_gives_a_fill_its_boundary(body, length):
     assert found == pytest.approx(length, abs=5)
 
 
+def test_small_shapes_on_the_edge_of_a_large_clip_are_each_cut():
+    dots = "".join(f'<circle cx="{x}" cy="300" r="3"/>' for x in range(40, 360, 8))
+    found = strokes(svg(_EXPORTS["Figma, round frame"].format(dots)))
+    width, height = np.ptp(np.concatenate(found), axis=0)
+    assert len(found) >= 2 * 40  # an arc and its chord
+    assert height / width == pytest.approx(3 / 318, rel=0.2)  # the edge is known to 0.3% of the clip
+
+
 @pytest.mark.parametrize("background", ['<rect width="400" height="300"/>', ""])
 @pytest.mark.parametrize("paint", ['fill="none" stroke="white"', 'fill="white"'])
 def test_light_drawing_is_the_same_as_a_dark_one(background, paint):
@@ -314,7 +322,7 @@ _REFUSED = {
     "limit of 250,000": json.dumps([{"polyline": [[0, 1]] * 250_001}]).encode(),
     "each `use`": svg(f'<defs><path id="a0"/>{_DOUBLING}</defs><use href="#a40"/>'),
     "50,000 elements": svg("<g/>" * 50_001),
-    "under clip paths": svg(f'{_CLIPS}<path d="M{"0 0 4000 3000 " * 700}" stroke="red" clip-path="url(#box)"/>'),
+    "under clip paths": svg(f'{_CLIPS}<path d="M{"0 0 400 300 " * 12_000}" stroke="red" clip-path="url(#box)"/>'),
     'transform "matrix.1 0." is malformed': svg('<circle r="50" transform="matrix(1 0)"/>'),
     "a coordinate of a <circle>": svg('<circle r="5" cy="5vw"/>'),
     "nested": svg("<g>" * 2000 + "</g>" * 2000),
