@@ -99,7 +99,7 @@ def test_report_holds_all_seven_stages_of_the_query_and_of_the_hit(objrec, index
 def test_real_products_are_retrieved_by_photos_and_by_sketches(data, tmp_path):
     index = Index.create(tmp_path, "plastique", device="cpu")
     index.add(data / "products" / "images", labels="folder")
-    for folder, least in [("images", 0.85), ("sketches", 0.70)]:
+    for folder, least in [("images", 0.88), ("sketches", 0.76)]:
         queries, precisions = sorted((data / "products" / folder).glob("*/*")), []
         for query, result in zip(queries, index.query_many(queries, top=len(index)), strict=True):
             ranks = 1 + np.flatnonzero([hit.label == query.parent.name for hit in result.hits])

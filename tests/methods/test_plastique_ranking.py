@@ -45,12 +45,12 @@ def assert_same(hits, expected):
     assert [hit.score for hit in hits] == pytest.approx([hit.score for hit in expected], abs=CLOSE)
 
 
-def test_only_the_neighbourhood_is_raised_and_the_best_stays_the_best(index, photos):
+def test_only_the_neighbourhood_is_raised_and_no_confidence_changes(index, photos):
     plain = Index.open(index.path, overrides=["method.neighbourhood=0"], device="cpu").query(photos[45], top=40).hits
     raised = index.query(photos[45], top=40).hits
     assert_same(raised[16:], plain[16:])
     before = {hit.path: hit for hit in plain}
-    assert raised[0].path == plain[0].path and raised[1].score > plain[1].score + 10 * CLOSE
+    assert raised[1].score > plain[1].score + 10 * CLOSE
     assert all(before[hit.path].score - CLOSE < hit.score <= 1 for hit in raised[:16])
     assert [hit.confidence for hit in raised] == pytest.approx(
         [before[hit.path].confidence for hit in raised], abs=CLOSE
@@ -118,6 +118,14 @@ def test_image_at_the_end_of_a_chain_overtakes_a_nearer_stranger():
     places = places[np.argsort(abs(places))]
     raised = diffuse(np.exp(-abs(places)), np.exp(-abs(places - places[:, None])), 3)
     assert places[-1] > 0 and raised[-1] > raised[places < 0].max()
+
+
+def test_second_opinion_chooses_the_cluster_that_leads_and_lowers_no_score():
+    cluster, scores = np.arange(24) % 2, np.linspace(0.6, 0.5, 24)
+    likeness = np.where(cluster == cluster[:, None], 0.9, 0.1) - 0.01 * abs(scores - scores[:, None])
+    for wanted in (0, 1):
+        raised = diffuse(scores, likeness, 3, scores + 0.2 * (cluster == wanted))
+        assert raised.argmax() == wanted and (raised >= scores).all()
 
 
 @pytest.mark.filterwarnings("error")

@@ -4,6 +4,7 @@ Two lamps may look nothing alike and yet be joined by a row of lamps in between.
 """
 
 import numpy as np
+import torch
 
 from objrec_gpu.core.features import Array
 
@@ -13,18 +14,24 @@ _HUBNESS = 0.6  # of an image's mean likeness to all, which is taken off its lik
 _COMPANY = 0.25  # the worth of having the same neighbours as the query
 
 
-def diffuse(scores: Array, likeness: Array, neighbours: int) -> Array:
-    """Raise N scores, best first, given the (N, N) likeness of their images. The best stays the best."""
+def diffuse(scores: Array, likeness: Array, neighbours: int, closer: Array | None = None) -> Array:
+    """Raise N scores, best first, given the (N, N) likeness of their images.
+
+    The chains start from the best by `closer`, a second opinion on any scale, or else by the scores.
+    """
     count = len(scores)
     if count <= neighbours:  # everything is then a neighbour of everything
         return scores
+    closer = scores if closer is None else closer
     hubs = _HUBNESS * likeness.mean(1)
-    theirs, mine = (_standardised(_nearness(values, 4 * neighbours)) for values in (likeness, scores))
-    sources = _nearness(scores - hubs + _COMPANY * theirs @ mine / count, 1.5 * neighbours)
+    theirs, mine = (_standardised(_nearness(values, 4 * neighbours)) for values in (likeness, closer))
+    sources = _nearness(closer - hubs + _COMPANY * theirs @ mine / count, 1.5 * neighbours)
     links = _nearness(likeness - hubs, neighbours)
     links = (links + links.T) * (1 - np.eye(count))
-    reached = np.linalg.solve(np.diag(links.sum(1) + 1e-9) - _PERSISTENCE * links, sources)
-    return np.asarray(scores + (1 - scores) * _LIFT * np.minimum(1, reached / max(reached[0], 1e-9)))
+    system = np.diag(links.sum(1) + 1e-9) - _PERSISTENCE * links
+    # Not numpy's: from 100 images it starts a pool of threads of its own, which the engine does not limit.
+    reached = torch.linalg.solve(torch.from_numpy(system), torch.from_numpy(sources)).numpy()
+    return np.asarray(scores + (1 - scores) * _LIFT * np.minimum(1, reached / max(reached[closer.argmax()], 1e-9)))
 
 
 def _nearness(values: Array, reach: float) -> Array:

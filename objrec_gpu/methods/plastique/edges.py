@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from kornia.filters import get_gaussian_kernel1d
 from torch import Tensor
 from torch.nn.functional import pad
 
@@ -50,7 +49,7 @@ def gradient(images: Tensor, blur: float) -> tuple[Tensor, Tensor, Tensor]:
     Returns (B, H, W) each: its strength, and the cosine and sine of twice its direction, times its square.
     """
     reach = round(2.5 * blur)
-    weights = get_gaussian_kernel1d(2 * reach + 1, blur, device=torch.device("cpu"))[0].tolist()
+    weights = cv2.getGaussianKernel(2 * reach + 1, blur)[:, 0].tolist()
     smooth = pad(images, (reach + 1,) * 4, "replicate")
     # Sums of shifted pictures are several times faster on a CPU than a convolution of one channel.
     for axis in (2, 3):

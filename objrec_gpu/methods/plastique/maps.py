@@ -7,7 +7,7 @@ show the object where its outline was missed.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -29,11 +29,14 @@ _NOISE = 3.0  # levels for each pixel
 _REACH = 1.8  # of the rings, in root mean square radii
 _ROUNDING = 0.45  # how far an elongated object is made round, which takes up some foreshortening
 _POWER = 0.7  # on each bin, so that no long straight contour outweighs all else
+_LEVELLING = 1.5  # a cell is divided by its own length plus this many times the mean length, so faint ones count too
 _EVENNESS = 0.45  # the share of the mean over directions that is taken off
 _AT_ONCE = {"cpu": 256, "cuda": 1 << 16}  # maps compared; more would leave a CPU's cache
 
 _PHASES = torch.outer(torch.arange(_SECTORS) * (2 * math.pi / _SECTORS), torch.arange(_HARMONICS))
 _TO_TURNS = torch.stack([_PHASES.cos(), _PHASES.sin()], 2).flatten(1)
+# Among the `correlations`: within one sector of no turn. The mirror is upside down, so it takes half a turn.
+UPRIGHT = [(2 * turn + mirror) % (2 * _SECTORS) for turn in (-1, 0, 1) for mirror in (0, _SECTORS + 1)]
 
 
 def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
@@ -50,7 +53,10 @@ def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
             weights = strength if kind < 2 else photo * _prominence(strength)
             maps[i, kind] = _polar_map(weights, cos, sin)
     softening = np.exp(-0.5 * (2 * np.pi * _SECTOR_BLUR * np.fft.rfftfreq(_SECTORS)) ** 2)
-    harmonics = np.fft.rfft(np.fft.irfft(np.fft.rfft(maps) * softening).clip(0) ** _POWER)[..., :_HARMONICS]
+    maps = np.fft.irfft(np.fft.rfft(maps) * softening).clip(0) ** _POWER
+    lengths = np.linalg.norm(maps, axis=3, keepdims=True)
+    maps /= lengths + _LEVELLING * lengths.mean((2, 4), keepdims=True) + 1e-12
+    harmonics = np.fft.rfft(maps)[..., :_HARMONICS]
     # Clutter runs in all directions, and would otherwise be somewhat like everything.
     harmonics -= _EVENNESS * harmonics.mean(3, keepdims=True)
     harmonics[..., 1:] *= math.sqrt(2)  # each stands for its negative too
@@ -59,23 +65,27 @@ def contour_maps(figures: Sequence[Figure], runtime: Runtime) -> Array:
 
 
 def likeness(ones: Tensor, others: Tensor) -> Tensor:
-    """The (A, B) correlations of two batches of maps, from 0 to 1."""
-    real, imaginary = (part.flatten(2) for part in _with_mirrors(ones))
+    """The (A, B) correlations of two batches of maps at their best turn, from 0 to 1."""
+    return torch.cat([part.amax(0) for part in correlations(ones, others)], 1).clamp(0, 1)
+
+
+def correlations(ones: Tensor, others: Tensor) -> Iterator[Tensor]:
+    """(2 * sectors, A, b), for a few of the others at a time: at each turn, first as they are and then mirrored."""
+    real, imaginary = (part.flatten(2) for part in with_mirrors(ones))
     rows = torch.cat([torch.cat([real, imaginary], 2), torch.cat([imaginary, -real], 2)]).transpose(0, 1).contiguous()
-    to_turns, found = _TO_TURNS.to(ones.device), []
-    for part in others.split(_AT_ONCE[ones.device.type] // (1 + len(ones) // 16) + 1):
+    to_turns = _TO_TURNS.to(ones.device)
+    for part in others.split(_AT_ONCE[ones.device.type] // (1 + len(ones) // 64) + 1):
         products = rows @ part.float().flatten(2).permute(1, 2, 0)
-        found.append((to_turns @ products.view(2 * _HARMONICS, -1)).view(2 * _SECTORS, len(ones), len(part)).amax(0))
-    return torch.cat(found, 1).clamp(0, 1)
+        yield (to_turns @ products.view(2 * _HARMONICS, -1)).view(2 * _SECTORS, len(ones), len(part))
 
 
 def at_every_turn(maps: Tensor) -> Tensor:
     """A batch of one, flat, at each turn and either way round. Their best product with a map is the `likeness`."""
-    turned = torch.complex(*_with_mirrors(maps.cpu()))[:, None] * torch.exp(-1j * _PHASES)[..., None, None]
+    turned = torch.complex(*with_mirrors(maps.cpu()))[:, None] * torch.exp(-1j * _PHASES)[..., None, None]
     return torch.stack([turned.real, turned.imag], 3).flatten(0, 1).flatten(1)
 
 
-def _with_mirrors(maps: Tensor) -> tuple[Tensor, Tensor]:
+def with_mirrors(maps: Tensor) -> tuple[Tensor, Tensor]:
     """The real and the imaginary parts. A mirror conjugates the harmonics, and it reverses the directions."""
     real, imaginary = maps.float().unbind(2)
     return torch.cat([real, real.flip(-1).roll(1, -1)]), torch.cat([imaginary, -imaginary.flip(-1).roll(1, -1)])

@@ -18,6 +18,7 @@ from objrec_gpu.methods.plastique.diffusion import diffuse
 from objrec_gpu.methods.plastique.extractor import ShapeExtractor
 from objrec_gpu.methods.plastique.keys import detail_classes
 from objrec_gpu.methods.plastique.maps import at_every_turn, likeness
+from objrec_gpu.methods.plastique.neighbourhood import Neighbourhood
 from objrec_gpu.methods.plastique.sieves import ContourSieve, VoteSieve
 from objrec_gpu.methods.plastique.stages import draw_stages
 from objrec_gpu.methods.plastique.stored import Shape
@@ -41,9 +42,13 @@ class Query:
     maps: Tensor  # a batch of one
 
     @property
+    def is_drawing(self) -> bool:
+        return bool(self.shape.column("shapes", "is_drawing")[0])
+
+    @property
     def chance(self) -> float:
         """A drawing scores less than a photograph does, against right and wrong images alike."""
-        return -float(self.shape.column("shapes", "is_drawing")[0])
+        return -float(self.is_drawing)
 
 
 class Plastique:
@@ -90,14 +95,19 @@ class Plastique:
     def traits(self, query: Query, gallery: Gallery, images: Array) -> list[Array]:
         return list(gallery.features["shapes"]["maps"][images])
 
+    @torch.inference_mode()
     def rerank(self, query: Query, scores: Array, traits: Sequence[Array], images: int) -> list[Reranked]:
-        return [*map(Reranked, diffuse(scores, self.between(np.array(traits)), self._config.neighbours).tolist())]
+        maps = self._runtime.tensor(np.array(traits))
+        around, closer = Neighbourhood(maps), scores
+        if not query.is_drawing:  # whitening would magnify all that tells a drawing from photographs
+            plain = likeness(query.maps, maps)[0].cpu().numpy()
+            closer = scores + self._config.contours * (around.likeness_of(query.maps) - plain)
+        return [*map(Reranked, diffuse(scores, around.between(), self._config.neighbours, closer).tolist())]
 
     @torch.inference_mode()
     def between(self, maps: Array) -> Array:
         """The likeness of each image's contours to each one's."""
-        on_device = self._runtime.tensor(maps)
-        return likeness(on_device, on_device).cpu().numpy()
+        return Neighbourhood(self._runtime.tensor(maps)).between()
 
     def verify(self, query: Query, gallery: Gallery, images: Array, scores: Array) -> list[Verdict]:
         # From the two pictures alone: `scores` have been raised by their neighbours.
