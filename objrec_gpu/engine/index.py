@@ -19,6 +19,7 @@ from objrec_gpu.engine.removal import remove
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.engine.sieving import cover, lags
 from objrec_gpu.engine.sources import as_list, is_path, stands_for_many
+from objrec_gpu.engine.tar_tables import keeping_tar_tables
 from objrec_gpu.engine.upkeep import damaged_shards, pipelines_of
 from objrec_gpu.images.decode import select
 from objrec_gpu.images.find import require_existing
@@ -236,7 +237,7 @@ class Index:
     def _writer_for_method(self) -> Iterator[Writer]:
         """Lock the index, and have it remember how this method is set, if it meets the method for the first time."""
         pipeline = self.pipeline  # a device that is absent is refused before anything is written
-        with open_writer(self.path, pipeline.name, self.settings.wait) as writer:
+        with open_writer(self.path, pipeline.name, self.settings.wait) as writer, keeping_tar_tables(writer):
             writer.manifest.feature_sets.update(pipeline.feature_sets)
             if pipeline.name not in writer.manifest.methods:
                 # Extraction settings are all kept, so the features stay usable when a release changes a default.

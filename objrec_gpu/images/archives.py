@@ -6,6 +6,8 @@ import re
 import stat
 import tarfile
 import threading
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -92,6 +94,10 @@ def is_file(path: str) -> bool:
 )
 def _contents(archive: str, size: int, modified_ns: int) -> Contents:
     """The size and the time keep a changed file from being answered out of the cache."""
+    return READER.get()(archive, size, modified_ns)
+
+
+def read_headers(archive: str, size: int, modified_ns: int) -> Contents:
     images, others = dict[str, tuple[int, int]](), 0
     try:
         with tarfile.open(archive, "r:") as file:
@@ -113,3 +119,7 @@ def _contents(archive: str, size: int, modified_ns: int) -> Contents:
     except (tarfile.TarError, ValueError) as error:
         return Contents(images, others, f"the tar file is cut short, damaged or compressed ({error})")
     return Contents(images, others, None)
+
+
+READER: ContextVar[Callable[[str, int, int], Contents]] = ContextVar("reader", default=read_headers)
+"""What finds the contents that are not in memory."""

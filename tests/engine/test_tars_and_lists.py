@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from objrec_gpu import UsageError
+from objrec_gpu.images import archives
 from objrec_gpu.images.lists import paths_in
 
 
@@ -58,6 +59,23 @@ def test_a_sync_of_tar_files_does_only_the_difference(index, pack, labels, decod
     shutil.move("set", "moved")
     assert index.add("moved").unchanged == 11 and decoded == ["000000020.png"]
     assert index.remove("moved/0.tar") == 11 and not labels(index)
+
+
+def test_a_later_sync_reads_only_the_headers_of_changed_tar_files(index, pack, labels, monkeypatch):
+    def opened_by_a_sync():
+        opened.clear(), archives._contents.cache_clear()  # as in a new process
+        index.add("set")
+        return [os.path.basename(path) for path in opened]
+
+    pack("set/0.tar", [0, 1]), pack("set/1.tar", [2])
+    opened, open_tar = [], tarfile.open
+    monkeypatch.setattr(tarfile, "open", lambda path, mode: opened.append(path) or open_tar(path, mode))
+    assert opened_by_a_sync() == ["0.tar", "1.tar"] and opened_by_a_sync() == []
+    pack("set/1.tar", [2, 3, 4])
+    assert opened_by_a_sync() == ["1.tar"] and len(labels(index)) == 5
+    for table in (index.path / "tars").iterdir():
+        table.write_bytes(table.read_bytes()[:-9])
+    assert opened_by_a_sync() == ["0.tar", "1.tar"] and len(labels(index)) == 5
 
 
 @pytest.mark.parametrize("kept", [0.5, 0])
