@@ -97,6 +97,11 @@ def _require_effect(overrides: Sequence[str], settings: Settings) -> None:
             raise UsageError(f"{key} is not a setting, and + adds none.")
 
 
+def as_override(key: str, value: Any) -> str:
+    """Of a method's setting."""
+    return f"method.{key}={'null' if value is None else value}"
+
+
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 

@@ -57,13 +57,14 @@ class Sieves:
 
     def nominate(self, method: Sifts, query: Any, count: int, is_for_all: bool, spread: Mapper) -> Nomination:
         """The best `count` images by each lead, times its share. Where the best is clear and enough, fewer."""
-        leads, further, few = method.leads(query), list[Lead](), count // _CLEAR + 1
-        doubts = method if isinstance(method, Doubts) else None
-        found = self._sift([doubts.glance(query)], few, spread) if doubts and not is_for_all else []
+        doubts, further, few = method if isinstance(method, Doubts) else None, list[Lead](), count // _CLEAR + 1
+        leads = doubts.glance(query) if doubts and not is_for_all else []
+        found = self._sift(leads[:1], few, spread)
         if doubts and found and doubts.is_clear(found[0][1]):
             count = few
             found += self._sift(leads[1:], count, spread)
         else:
+            leads = method.leads(query)
             found = self._sift(leads, count, spread)
             further = doubts.further_leads(query, self.images) if doubts and not doubts.is_clear(found[0][1]) else []
         is_all = all(len(images) < _quota(lead, count) for lead, (images, _) in zip(leads, found, strict=True))

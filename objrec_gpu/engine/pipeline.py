@@ -79,6 +79,10 @@ class Pipeline:
         """Another process sets up its own."""
         return Pipeline, (self.settings,)
 
+    def goes_to_ray(self, images: int) -> bool:
+        """A single batch is done here sooner than a worker starts."""
+        return self.settings.executor.name == "ray" and images > self.workers.batch_size
+
     def distribute(
         self, work: Callable[[Sequence[Item]], Output], batches: Sequence[Sequence[Any]], prepare: Callable[[Any], Item]
     ) -> Iterator[Output]:
@@ -87,7 +91,7 @@ class Pipeline:
         def batch(number: int) -> Sequence[Item]:
             return [*map(prepare, batches[number])]
 
-        if self.settings.executor.name == "ray" and sum(map(len, batches)) > self.workers.batch_size:
+        if self.goes_to_ray(sum(map(len, batches))):
             from objrec_gpu.engine.ray_workers import map_on_ray
 
             return map_on_ray(work, len(batches), batch, self.settings)

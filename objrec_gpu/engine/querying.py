@@ -16,7 +16,7 @@ from objrec_gpu.core.results import Hit, Preview, Result
 from objrec_gpu.engine.nomination import Mapper
 from objrec_gpu.engine.pipeline import Pipeline, in_bounded_groups
 from objrec_gpu.engine.ranking import Wish
-from objrec_gpu.engine.routing import is_drawing, is_vector_sketch
+from objrec_gpu.engine.routing import goes_to_shapes, is_vector_sketch
 from objrec_gpu.engine.search import Searcher
 from objrec_gpu.engine.sources import as_list, image_files, is_path
 from objrec_gpu.images.archives import Located, try_to_locate
@@ -68,7 +68,7 @@ def answer(rounds: Iterable[list[Asked]], wish: Wish, searcher: Searcher) -> Ite
         job = _Answering(wish, searcher, spread, raises=len(queries) == 1 and not number)
         # A process would get a copy of every picture that is not a file, and hold all features that it visits.
         is_light = len(batches) > 1 and all(is_path(one.source) for one in queries) and searcher.is_light()
-        if is_light or (pipeline.settings.executor.name == "ray" and len(queries) > workers.batch_size):
+        if is_light or pipeline.goes_to_ray(len(queries)):
             answers = pipeline.distribute(replace(job, spread=map), batches, _portable)
         else:
             answers = workers.map(job, batches)
@@ -120,14 +120,15 @@ class _Answering:
             return _Query(asked, None, str(error))
 
     def _answer(self, batch: list[_Query]) -> list[Result]:
-        if not self.searcher.pipeline.settings.method.sketch_method():
+        method = self.searcher.pipeline.settings.method
+        if not method.sketch_method():
             return self._results(batch, self.searcher)
         photos = [i for i, one in enumerate(batch) if not (one.picture and is_vector_sketch(one.picture))]
         results = dict(zip(photos, self._results([batch[i] for i in photos], self.searcher), strict=True))
         sketches = [
             i
             for i, one in enumerate(batch)
-            if one.picture and (i not in results or (not results[i].match and is_drawing(one.picture)))
+            if one.picture and goes_to_shapes(one.picture, i in results and results[i].match, method)
         ]
         if sketches:
             answers = self._as_sketches([batch[i] for i in sketches], [results.get(i) for i in sketches])

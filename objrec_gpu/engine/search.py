@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from objrec_gpu.core.errors import LackingFeaturesError
 from objrec_gpu.core.results import Hit
-from objrec_gpu.engine.compose import flatten, load_settings
+from objrec_gpu.engine.compose import as_override, flatten, load_settings
 from objrec_gpu.engine.library import Library, Shelf, WholeSegment
 from objrec_gpu.engine.nomination import Mapper, Sieves
 from objrec_gpu.engine.pipeline import Pipeline
@@ -122,7 +122,7 @@ class Searcher:
         choice = f"method={self.pipeline.name}"
         usual = flatten(load_settings([choice], read_manifest(self._index)).method)
         own = flatten(self.pipeline.settings.method).items()
-        return [choice, *(_override(key, value) for key, value in own if usual.get(key, value) != value)]
+        return [choice, *(as_override(key, value) for key, value in own if usual.get(key, value) != value)]
 
     def _what_is_lacking(self, manifest: Manifest) -> str:
         name, stored = self.pipeline.name, manifest.methods.get(self.pipeline.name)
@@ -130,7 +130,7 @@ class Searcher:
         differences = {
             key: value for key, value in wanted.items() if stored and stored.settings.get(key, value) != value
         }
-        overrides = [_override(key, value) for key, value in differences.items()]
+        overrides = [as_override(key, value) for key, value in differences.items()]
         problem = (
             f"lacks the features of method={name} for {manifest.images_without(self.pipeline.feature_sets):,} images"
         )
@@ -143,7 +143,3 @@ class Searcher:
 
 def _in_order(hits: Iterable[Hit], wish: Wish) -> list[Hit]:
     return sorted((hit for hit in hits if wish.size or hit.match), key=lambda hit: (-hit.score, hit.path))
-
-
-def _override(key: str, value: Any) -> str:
-    return f"method.{key}={'null' if value is None else value}"

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from objrec_gpu.core.errors import ImageError, UsageError
-from objrec_gpu.engine.routing import is_drawing, is_vector_sketch, shape_settings
+from objrec_gpu.engine.pipeline import Pipeline
+from objrec_gpu.engine.routing import goes_to_shapes, shape_settings
 from objrec_gpu.evaluation.datasets.dataset import KINDS, Dataset
 from objrec_gpu.evaluation.datasets.loading import load_dataset, select
 from objrec_gpu.evaluation.features import extracted
@@ -77,8 +78,8 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     examiner = Examiner(dataset, stored.images, settings.workers)
     trials, search_seconds = examiner.run(asked.images, asked.skipped)
     examiners = dict.fromkeys((sample.path for sample in dataset.queries), examiner)
-    side = asked.images.pipeline.side
-    if settings.method.sketch_method() and (drawn := [trial.sample for trial in trials if _is_sketch(trial, side)]):
+    pipeline = asked.images.pipeline
+    if settings.method.sketch_method() and (drawn := [one.sample for one in trials if _is_sketch(one, pipeline)]):
         _, by_shape = shape_settings(settings, None)
         examiner = Examiner(
             replace(dataset, queries=drawn), extracted(dataset.stored, by_shape, cache).images, settings.workers
@@ -104,14 +105,14 @@ def _run(dataset: Dataset, settings: EvalSettings, cache: Path, folder: Path) ->
     write_outputs(folder, dataset, findings, trials, examiners)
 
 
-def _is_sketch(trial: Trial, side: int) -> bool:
+def _is_sketch(trial: Trial, pipeline: Pipeline) -> bool:
     """Whether a search would hand the query on to the method for shapes."""
     try:
-        picture = load(trial.sample.path, side)
+        picture = load(trial.sample.path, pipeline.side)
     except ImageError:
         return False
     is_match = trial.is_match or (trial.left_out is not None and not trial.error)  # it has found itself
-    return is_vector_sketch(picture) or (not is_match and is_drawing(picture))
+    return goes_to_shapes(picture, is_match, pipeline.settings.method)
 
 
 def _warn(warnings: list[str]) -> None:

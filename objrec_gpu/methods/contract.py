@@ -47,6 +47,10 @@ class MethodConfig:
         """The name of the method to which this one hands a sketch."""
         return None
 
+    def takes_for_drawing(self, picture: "Picture") -> bool:
+        """Whether pixels are a sketch, for a method that has a `sketch_method`."""
+        raise NotImplementedError
+
     def for_sketches(self, shapes: "MethodConfig") -> "MethodConfig":
         """What answers a sketch, given the settings of `sketch_method`."""
         return shapes
@@ -191,8 +195,8 @@ class Sifts(Protocol):
 class Doubts(Protocol):
     """A method that can tell from the scores of its first lead's nominees, best first, whether the answer is clear."""
 
-    def glance(self, query: Any) -> Lead:
-        """A cheaper first lead. If that is clear, a few nominees will do."""
+    def glance(self, query: Any) -> list[Lead]:
+        """The leads, with a cheaper first one. If that is clear, a few nominees will do."""
 
     def is_clear(self, scores: Array) -> bool: ...
 

@@ -65,6 +65,16 @@ def test_a_stored_vector_sketch_finds_itself_without_shape_features(folder):
     assert index.query(sketch("hook")).labels == ["hook"]
 
 
+def test_settings_under_plastique_reach_a_sketch(folder):
+    Index.create("index", "plastique", device="cpu").add("set/models")
+    Index.open("index", "auto", device="cpu").add()
+
+    def scores(method, *overrides):
+        return [hit.score for hit in Index.open("index", method, overrides, device="cpu").query(sketch("hook")).hits]
+
+    assert scores("auto", "method.plastique.criteria=[]") == scores("plastique", "method.criteria=[]") != scores("auto")
+
+
 def test_a_page_of_text_is_no_drawing(index_of, poster):
     page = np.full((400, 400, 3), 255, np.uint8)
     for row in range(12):

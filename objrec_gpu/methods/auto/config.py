@@ -14,6 +14,7 @@ from objrec_gpu.methods.plastique.config import Config as PlastiqueConfig
 
 if TYPE_CHECKING:
     from objrec_gpu.core.devices import Runtime
+    from objrec_gpu.images.picture import Picture
 
 CUES = ("mns", "histogram", "embedding", "arg", "plastique")
 
@@ -42,6 +43,11 @@ class Config(KeypointsConfig):
 
     def sketch_method(self) -> str:
         return "plastique"
+
+    def takes_for_drawing(self, picture: "Picture") -> bool:
+        from objrec_gpu.methods.plastique.drawings import is_drawing
+
+        return is_drawing(picture)
 
     def for_sketches(self, shapes: MethodConfig) -> MethodConfig:
         if "embedding" not in self.cues or not isinstance(shapes, PlastiqueConfig):

@@ -85,8 +85,8 @@ class Cascade:
     def leads(self, query: Query) -> list[Lead]:
         return [Lead(SIEVE, probe(query.view.points)), *self._cues.leads(query.cues)]
 
-    def glance(self, query: Query) -> Lead:
-        return Lead(SIEVE, probe(query.view.points, NEAR_CELLS // 4))
+    def glance(self, query: Query) -> list[Lead]:
+        return [Lead(SIEVE, probe(query.view.points, NEAR_CELLS // 4)), *self._cues.leads(query.cues)]
 
     def is_clear(self, scores: Array) -> bool:
         return len(scores) > _CROWD and bool(scores[0] > _CLEAR_LEAD * scores[_CROWD])
