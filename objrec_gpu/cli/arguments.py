@@ -12,7 +12,7 @@ from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import key_of
 
 _OVERRIDE = re.compile(r"(\+\+?|~)?(hydra/[\w/]+|[A-Za-z_][\w.]*)=.*", re.DOTALL)
-_LITERAL_SETTINGS = (
+LITERAL_SETTINGS = (
     "report",
     "mask",
     "labels",
@@ -20,6 +20,8 @@ _LITERAL_SETTINGS = (
     "cache_dir",
     "dataset.path",
     "dataset.faces",
+    "method.network.model",
+    "method.embedding.network.model",
     "hydra.run.dir",
     "hydra.sweep.dir",
 )
@@ -78,7 +80,7 @@ def _protect(override: str, sweep: bool) -> str:
     """Quote a path or a token, which Hydra would refuse or read as a number, a list, null or an interpolation."""
     key, _, value = override.partition("=")
     is_for_hydra = re.fullmatch(r"'.*'|\".*\"", value) or (key.startswith("hydra.") and "${" in value)
-    if key_of(override) not in _LITERAL_SETTINGS or is_for_hydra:
+    if key_of(override) not in LITERAL_SETTINGS or is_for_hydra:
         return override
     values = value.split(",") if sweep and not os.path.lexists(value) else [value]
     return f"{key}={','.join(quoted(_expand_home(one)) for one in values)}"

@@ -14,7 +14,7 @@ from typing import Any
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 
-from objrec_gpu.cli.arguments import Call, parse, quoted
+from objrec_gpu.cli.arguments import LITERAL_SETTINGS, Call, parse, quoted
 from objrec_gpu.cli.jobs import Job, Outcome, Work, record_run, require_success, run_one, sweep
 from objrec_gpu.core.errors import UsageError
 from objrec_gpu.engine.compose import flatten, hydra_settings, key_of, load_settings
@@ -36,6 +36,8 @@ def main(arguments: Sequence[str]) -> None:
     parents = {str(Path(path).parent) for path in call.paths}
     sets = os.path.join(parents.pop(), "") if len(parents) == 1 else ""
     if len(call.paths) > 1:
+        if _is_search(call):
+            raise UsageError("Optuna takes one SET. Given several, it would search for the easiest.")
         call = Call([], [f"dataset.path={','.join(map(quoted, call.paths))}", *call.overrides], sweep=True)
     work = partial(_evaluate, call.paths[0] if call.paths else None)
     hydra = None if call.sweep else hydra_settings(call.overrides, _CONFIG)
@@ -84,17 +86,19 @@ def _record(settings: EvalSettings, overrides: list[str], folder: Path) -> None:
 
     record_run(folder, settings, overrides)
     chosen = {"method": settings.method.name, "experiment": settings.experiment.name}
-    spelled = [f"{key}={_spell(value)}" for key, value in (chosen | flatten(settings)).items() if _is_repeated(key)]
+    values = (chosen | flatten(settings)).items()
+    spelled = [f"{key}={_spell(value)}" for key, value in values if _is_repeated(key, value)]
     command = shlex.join(["objrec", "eval", *spelled, "hydra.mode=RUN"])
     (folder / "run.json").write_text(
         json.dumps({"command": command, "cwd": os.getcwd(), "versions": versions()}, indent=1)
     )
 
 
-def _is_repeated(key: str) -> bool:
-    return key.partition(".")[0] in ("method", "experiment", "dataset", "device", "kernels") and not key.endswith(
-        ".name"
-    )
+def _is_repeated(key: str, value: Any) -> bool:
+    if key in LITERAL_SETTINGS and value is None:  # null would be read as a path
+        return False
+    group = key.partition(".")[0]
+    return group in ("method", "experiment", "dataset", "device", "kernels") and not key.endswith(".name")
 
 
 def _spell(value: Any) -> str:
@@ -106,12 +110,15 @@ def _spell(value: Any) -> str:
     )
 
 
+def _is_search(call: Call) -> bool:
+    return any(key_of(one) == "hydra/sweeper" and one.endswith("=optuna") for one in call.overrides)
+
+
 def _sweep(call: Call, work: Work, sets: str) -> None:
     from objrec_gpu.evaluation.comparison import Finished, compare
     from objrec_gpu.evaluation.run import read_findings
 
-    keys = {key_of(override): override for override in call.overrides}
-    if keys.get("hydra/sweeper", "").endswith("=optuna") and "hydra.sweeper.direction" not in keys:
+    if _is_search(call) and "hydra.sweeper.direction" not in map(key_of, call.overrides):
         call.overrides.append("hydra.sweeper.direction=maximize")  # it minimises unless it is told
     folder, outcomes = sweep(call, work, None, _CONFIG)
     jobs = []

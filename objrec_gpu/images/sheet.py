@@ -54,7 +54,7 @@ def _is_same(one: str, other: str) -> bool:
     return os.path.samefile(one, other) if are_plain else os.path.realpath(one) == os.path.realpath(other)
 
 
-def read_sheet(path: str, required: Sequence[str]) -> list[Row]:
+def read_sheet(path: str, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
     """Return the rows under the header. Each has text in every required column; blank rows are left out."""
     try:
         # UTF-8, or what a byte order mark says. A guess at a legacy encoding would garble labels unnoticed.
@@ -64,20 +64,22 @@ def read_sheet(path: str, required: Sequence[str]) -> list[Row]:
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: this is not UTF-8 text. Save it as CSV UTF-8.") from error
     try:
-        header, records = _find_header(path, text, required)
+        header, records = _find_header(path, text, required, optional)
         return [_row(path, number, header, cells, required) for number, cells in records if any(cells)]
     except csv.Error as error:
         raise UsageError(f"{path}: not valid CSV ({error}). Look for a double quote that is not closed.") from error
 
 
-def _find_header(path: str, text: str, required: Sequence[str]) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+def _find_header(
+    path: str, text: str, required: Sequence[str], optional: Sequence[str]
+) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     """Try each delimiter until a row names the required columns. Returns it and the numbered rows after it."""
     for delimiter in _DELIMITERS:
         lines = io.StringIO(text, newline="")
         for number, cells in enumerate(_records(lines, delimiter, strict=False), start=1):
             header = [cell.lower() for cell in cells]
             if set(required) <= set(header):
-                if repeated := [name for name in required if header.count(name) > 1]:
+                if repeated := [name for name in (*required, *optional) if header.count(name) > 1]:
                     raise UsageError(f"{path}, row {number}: there are two columns named {repeated[0]}.")
                 while not header[-1]:  # unnamed, it would hide the rest of a label that holds the delimiter
                     header.pop()

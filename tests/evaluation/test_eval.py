@@ -137,6 +137,7 @@ def test_the_recorded_command_repeats_the_run(objrec, shop):
     record = json.loads(Path("first/run.json").read_text())
     objrec(*shlex.split(record["command"])[1:], "cache=false", "hydra.run.dir=second")
     assert table("first/queries.csv") == table("second/queries.csv")
+    assert "dataset.faces" not in record["command"]
     assert record["versions"] == versions() and "invariant: 4d" in Path("first/.hydra/config.yaml").read_text()
 
 

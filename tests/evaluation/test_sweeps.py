@@ -165,6 +165,10 @@ def test_optuna_maximises_the_objective(objrec, shop):
     assert not list_folder(".").files  # its plots are not taken for photos
 
 
+def test_optuna_does_not_choose_among_data_sets(objrec, shop):
+    assert "one SET" in objrec("eval", shop, shop / "queries", *OPTUNA, code=2)[1]
+
+
 def test_optuna_is_fed_the_left_out_figure_where_queries_are_stored(objrec, shop):
     search = "method.max_distance=interval(0.2,0.4)", "hydra.sweeper.n_trials=2"
     lines, _ = objrec("eval", shop / "queries", "-m", *search, *OPTUNA)

@@ -28,7 +28,7 @@ def load_dataset(config: DatasetConfig, cache: Path) -> Dataset:
     if config.path in RENDERED_SETS and not os.path.exists(config.path):
         return _render(config.path, config, cache)
     require_existing(config.path)
-    _refuse_unused(config, "objects", "seed")
+    _refuse_unused(config, "objects", "faces", "seed")
     path, layout = os.path.realpath(config.path), config.layout
     if os.path.isfile(os.path.join(path, "manifest.csv")) and layout in ("auto", "manifest"):
         path = os.path.join(path, "manifest.csv")
@@ -46,7 +46,7 @@ def _render(name: str, config: DatasetConfig, cache: Path) -> Dataset:
         )
         raise UsageError(f"dataset={name} takes no SET. {remedy}.")
     if name == "solids":
-        _refuse_unused(config, "objects")
+        _refuse_unused(config, "objects", "faces")
     manifest, note = (rendered.manifest, rendered.NOTE) if name == "rendered" else (solids.manifest, solids.NOTE)
     return replace(_read(str(manifest(config, cache)), "manifest"), name=name, note=note)
 

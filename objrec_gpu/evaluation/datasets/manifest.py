@@ -29,7 +29,7 @@ _BETWEEN = (r" ?[\])][ ,;]*[\[(] ?", r" ?\]\][ ,]*\[\[ ?", " ?; ?", "(?<![,;]) (
 
 def read_manifest_sheet(path: str) -> list[Sample]:
     by_file: dict[str, dict[str, tuple[Sample, Row]]] = {}  # and by role
-    for row in read_sheet(path, ("path", "label", "role")):
+    for row in read_sheet(path, ("path", "label", "role"), ("angle", "lighting", "polygon")):
         file, role, lighting = canonical(row.image_path(".")), _role(row), _optional(row, "lighting")
         if stands_for_many(file):
             raise row.refuse(f"{row.cells['path']} is a list or a tar file. Give each picture a row of its own")
