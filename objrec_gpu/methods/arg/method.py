@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _FEWEST_REGIONS = 3
 _RELAXED_AT_ONCE = 16
+_PROBED_CELLS = 64  # of the sieve, for each region: a query has few, and the weak matches among them count
 _EXPLAINED = 24  # matches in the evidence for a hit
 
 
@@ -67,7 +68,7 @@ class Arg:
         ]
 
     def leads(self, query: Query) -> list[Lead]:
-        return [Lead(SIEVE, SIEVE.probe(query.nodes))]
+        return [Lead(SIEVE, SIEVE.probe(query.nodes, _PROBED_CELLS))]
 
     def match_floor(self, query: Query) -> float:
         return self._calibration.even_score(query.chance)
