@@ -92,6 +92,7 @@ def _hull(mask: Array) -> Array:
 
 
 def _quantile(values: Array, share: float) -> float:
+    """0 of no values, which `np.quantile` refuses."""
     place = int(share * len(values))
     return float(np.partition(values, place)[place]) if len(values) else 0.0
 

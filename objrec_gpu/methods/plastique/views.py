@@ -27,7 +27,8 @@ class View:
     def of(cls, picture: Picture, box: Box, side: int) -> "View":
         """Show a box, which is in full-size pixels, with its longer side at `side`."""
         height, width = picture.pixels.shape[:2]
-        to_full, margin = max(picture.width, picture.height) / max(width, height), _MARGIN * _longer_side(box)
+        to_full = max(picture.width, picture.height) / max(width, height)
+        margin = _MARGIN * max(box[2] - box[0], box[3] - box[1])
         left = min(max(0, int((box[0] - margin) / to_full)), width - 1)
         top = min(max(0, int((box[1] - margin) / to_full)), height - 1)
         right, bottom = (
@@ -52,10 +53,6 @@ class View:
         x, y, width, height = (self.scale * value for value in cv2.boundingRect(mask))
         left, top = self.origin.real + x, self.origin.imag + y
         return left, top, left + width, top + height
-
-
-def _longer_side(box: Box) -> float:
-    return max(box[2] - box[0], box[3] - box[1])
 
 
 def _zoomed(image: Array, zoom: float) -> Array:
