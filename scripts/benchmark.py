@@ -8,7 +8,6 @@ import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, contextmanager, suppress
 from functools import partial
 from itertools import product
@@ -35,14 +34,18 @@ FILES = {"auto": 300, "mns": 2000, "arg": 300, "plastique": 300}  # enough to ke
 Timed = tuple[int, Callable[[], object]]  # how many items a call handles, and the call
 
 
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
 def best_rates(contestants: Mapping[str, Timed], rounds: int = 3) -> dict[str, float]:
     """Items a second. The contestants take turns, so that a slow spell of the machine hits them all."""
     rates = dict.fromkeys(contestants, 0.0)
     for _ in range(rounds):
         for name, (count, work) in contestants.items():
-            started = time.perf_counter()
-            work()
-            rates[name] = max(rates[name], count / (time.perf_counter() - started))
+            rates[name] = max(rates[name], count / seconds(work))
     return rates
 
 
@@ -61,11 +64,11 @@ def cost(command: Sequence[object]) -> Cost:
             with suppress(psutil.Error):
                 peak, used = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
             time.sleep(0.01)
-        seconds = time.perf_counter() - started
+        spent = time.perf_counter() - started
         messages.seek(0)
         if process.returncode:
             raise RuntimeError(messages.read())
-        return Cost(seconds, peak / 1e6, messages.read(), used)
+        return Cost(spent, peak / 1e6, messages.read(), used)
 
 
 @contextmanager
@@ -80,10 +83,10 @@ def copies(photos: Sequence[str], count: int, folder: str) -> list[str]:
     return [shutil.copy(photos[i % len(photos)], f"{folder}/{i}{Path(photos[0]).suffix}") for i in range(count)]
 
 
-def index_afresh(folder: str, device: str, method: str = "mns", path: str = "index") -> Index:
+def index_afresh(images: str | Sequence[str], device: str, method: str = "mns", path: str = "index") -> Index:
     shutil.rmtree(path, ignore_errors=True)
     index = Index.create(path, method=method, device=device)
-    index.add(folder)
+    index.add(images)
     return index
 
 
@@ -137,34 +140,6 @@ def networks(options: Namespace) -> Table:
     ]
 
 
-def scale(options: Namespace) -> Table:
-    photos, device = image_files(str(options.data / "covers" / "queries")), f"device={options.device}"
-    strangers = image_files(str(options.data / "household" / "queries"))[:20]
-    table = [["method", "images", "`objrec index`", "peak memory", "again, unchanged", "features", "warm query"]]
-    for method, count in (
-        ("auto", 500),
-        ("auto", 5_000),
-        ("mns", 2_000),
-        ("mns", 20_000),
-        ("arg", 1_000),
-        ("arg", 10_000),
-        ("plastique", 1_000),
-        ("plastique", 10_000),
-    ):
-        with scratch():
-            copies(photos, count, "photos")
-            first, again = (
-                cost([*OBJREC, "index", "index", "photos", f"method={method}", device, "sieve_from=1000000"])
-                for _ in range(2)
-            )
-            index = Index.open("index", device=options.device)
-            rate = best_rates({"": (len(strangers), partial(query_singly, index, strangers))}, rounds=2)[""]
-            size = f"{index.info()['feature_bytes'] / count:,.0f} B"
-        times = [f"{first.seconds:.1f} s", f"{first.megabytes:.0f} MB", f"{again.seconds:.1f} s"]
-        table.append([f"`{method}`", f"{count:,}", *times, size, f"{1000 / rate:.0f} ms"])
-    return table
-
-
 def query_all(index: Index, photos: Sequence[str]) -> None:
     list(index.query_many(photos))
 
@@ -172,32 +147,6 @@ def query_all(index: Index, photos: Sequence[str]) -> None:
 def query_singly(index: Index, photos: Sequence[str]) -> None:
     for photo in photos:
         index.query(photo)
-
-
-def inputs(options: Namespace) -> Table:
-    photos = image_files(str(options.data / "household" / "queries"))[:16]
-    table = [["files a second", "`auto` indexing", "`auto` queries", "`mns` indexing", "decoded by Pillow alone"]]
-    for suffix, size, count in (("jpg", (160, 120), 4000), ("png", (640, 480), 400), ("jpg", (4000, 3000), 128)):
-        with scratch():
-            for number, photo in enumerate(photos):
-                Image.open(photo).resize(size, Image.Resampling.BICUBIC).save(f"{number}.{suffix}", quality=90)
-            originals = [f"{number}.{suffix}" for number in range(len(photos))]
-            files, few = copies(originals, count, "photos"), copies(originals, max(16, count // 16), "few")
-            models = index_afresh(str(options.data / "household" / "models"), options.device, "auto", "models")
-            contestants: dict[str, Timed] = {
-                "auto": (len(few), partial(index_afresh, "few", options.device, "auto")),
-                "queries": (len(originals), partial(query_all, models, originals)),
-                "mns": (count, partial(index_afresh, "photos", options.device)),
-                "pillow": (count, partial(_open_all, files)),
-            }
-            rates = best_rates(contestants, rounds=2).values()
-        table.append([f"{size[0]}x{size[1]} {suffix}", *(f"{rate:,.{int(rate < 10)}f}" for rate in rates)])
-    return table
-
-
-def _open_all(files: Sequence[str]) -> None:
-    with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(lambda file: Image.open(file).load() is None, files))
 
 
 def startup(options: Namespace) -> Table:
@@ -287,7 +236,4 @@ def evaluation(options: Namespace) -> Table:
 
 
 if __name__ == "__main__":
-    run_tables(
-        __doc__,
-        {make.__name__: make for make in (throughput, networks, scale, inputs, startup, kernels, voting, evaluation)},
-    )
+    run_tables(__doc__, {make.__name__: make for make in (throughput, networks, startup, kernels, voting, evaluation)})

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from benchmark import CORES, cost, scratch
+from benchmark import CORES, cost, scratch, seconds
 from distractors import distractor_folders
 from large_indexes import FILES, GENERATED, index_of, snapshot, work_folder
 from peers import FaissPeer
@@ -92,12 +92,6 @@ def large_loss(options: Namespace) -> Table:
     return table
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
 def _time_queries(small: str, path: str, method: str, *queries: str) -> None:
     """In a process of its own, for its memory. No query is asked twice, since its candidates would then be cached."""
     Index.open(small, method).query(queries[0])  # loads the code
@@ -105,9 +99,9 @@ def _time_queries(small: str, path: str, method: str, *queries: str) -> None:
     index = Index.open(path, method)
     index.query(queries[0])
     first = time.perf_counter() - started
-    times = [_seconds(partial(index.query, query)) for query in queries[1:]][-_TIMED:]
+    times = [seconds(partial(index.query, query)) for query in queries[1:]][-_TIMED:]
     mirrored = [full_size(query)[:, ::-1].copy() for query in queries[-_TIMED :: _TIMED // 8]]
-    strangers = [_seconds(partial(index.query, pixels)) for pixels in mirrored]
+    strangers = [seconds(partial(index.query, pixels)) for pixels in mirrored]
     print(json.dumps([first, np.median(times), np.mean(times), np.median(strangers)]), file=sys.stderr)
 
 
@@ -165,7 +159,7 @@ def large_upkeep(options: Namespace) -> Table:
                 partial(index.add, folders),
             ]
             works += [partial(_list_and_stat, folders), partial(index.check)]
-            table.append([f"{count:,}", *(f"{_seconds(work):.2f} s" for work in works)])
+            table.append([f"{count:,}", *(f"{seconds(work):.2f} s" for work in works)])
     return table
 
 
@@ -206,10 +200,10 @@ def large_faiss(options: Namespace) -> Table:
     for name, (score, size) in contestants.items():
         score(asked[0])
         started, found = time.perf_counter(), [*map(score, asked)]
-        seconds = (time.perf_counter() - started) / len(asked)
+        each = (time.perf_counter() - started) / len(asked)
         ranks = [(own >= own[folders.index(_models(query))]).sum() for own, query in zip(found, queries, strict=True)]
         recalls = [_percent([rank <= depth for rank in ranks]) for depth in (5, 50)]
-        table.append([name, *recalls, f"{1000 * seconds:.0f} ms", f"{size / 1e6:.0f} MB"])
+        table.append([name, *recalls, f"{1000 * each:.0f} ms", f"{size / 1e6:.0f} MB"])
     return table
 
 

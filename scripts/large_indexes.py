@@ -1,4 +1,4 @@
-"""The indexes that scripts/large.py measures. They take an hour and 60 GB, and are kept in the folder OBJREC_WORK."""
+"""The indexes that large.py and matrix.py measure. They take an hour and 60 GB, and are kept in OBJREC_WORK."""
 
 import json
 import os
@@ -31,17 +31,18 @@ def work_folder() -> Path:
 
 def index_of(options: Namespace, method: str, distractors: int) -> Path:
     """The models of all sets and so many distractors. Each size starts as a copy of the one before."""
-    sizes = [*FILES[method], *GENERATED[method]]
+    extracted = FILES.get(method, (0, 10_000))
+    sizes = [*extracted, *GENERATED.get(method, ())]
     path = work_folder() / f"{method}-{distractors}.objrec"
     if not (record := path.with_suffix(".json")).exists():
         if distractors and not path.exists():
             snapshot(index_of(options, method, sizes[sizes.index(distractors) - 1]), path)
         before = read_manifest(path).images if distractors else 0
-        if distractors in FILES[method]:
+        if distractors in extracted:
             models = [options.data / name / "models" for name in SETS]
             sources = [*models, *distractor_folders(options.data, work_folder(), distractors)]
         else:
-            sources = [_generate(index_of(options, method, FILES[method][-1]), path, distractors)]
+            sources = [_generate(index_of(options, method, extracted[-1]), path, distractors)]
         spent = cost([*OBJREC, "index", path, *sources, f"method={method}", f"device={options.device}"])
         record.write_text(json.dumps(spent._asdict() | {"added": read_manifest(path).images - before}))
     return path

@@ -85,6 +85,9 @@ class DinoPeer:
     def index(self, paths: Sequence[str]) -> None:
         self._stored = self._vectors(paths)
 
+    def prepare(self) -> None:
+        """Nothing: a query is compared with every vector."""
+
     def query(self, paths: Sequence[str]) -> list[int]:
         return (self._vectors(paths) @ self._stored.T).argmax(1).tolist()
 

@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 import psutil
-from benchmark import index_afresh, scratch
+from benchmark import index_afresh, scratch, seconds
 from distractors import distractor_folders
 from PIL import Image
 from results_page import OBJREC, Table, run_tables
@@ -56,9 +57,7 @@ def serving(index: Path, *overrides: str) -> Iterator[Server]:
 
 
 def _milliseconds(work: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    work(*arguments)
-    return 1000 * (time.perf_counter() - started)
+    return 1000 * seconds(partial(work, *arguments))
 
 
 def _resized(path: str, size: tuple[int, int]) -> bytes:

@@ -1,0 +1,152 @@
+"""Every method through every interface, cold and warm, on each kind of file and on a small and a large index.
+
+Run it on an idle machine. The large indexes take twenty minutes, and are kept in the folder OBJREC_WORK.
+"""
+
+import json
+import shutil
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from statistics import median
+
+import httpx
+from benchmark import CORES, cost, index_afresh, scratch, seconds
+from distractors import distractor_folders
+from large_indexes import index_of, work_folder
+from peers import DinoPeer, SiftPeer, decode_only
+from photos import Kind, make_photos
+from results_page import OBJREC, Table, run_tables
+from web import serving
+
+from objrec_gpu import Index
+from objrec_gpu.engine.sources import image_files
+
+_METHODS = ("auto", "deep", "keypoints", "embedding", "mns", "histogram", "arg", "plastique")
+_USUAL = Kind(640, 480, "jpg")
+# How many files of each kind are indexed, and how many of those are asked.
+_KINDS = {
+    Kind(*size, suffix): counts
+    for size, counts in {(160, 120): (128, 10), (640, 480): (64, 10), (4000, 3000): (4, 3)}.items()
+    for suffix in ("jpg", "png")
+}
+_FEW, _MANY = 10, 10_000  # stored images
+_FROM_PYTHON = "import sys, objrec_gpu; objrec_gpu.Index.open(sys.argv[1], device=sys.argv[2]).query(sys.argv[3])"
+
+
+def _objects(options: Namespace) -> list[str]:
+    """The large indexes hold them too."""
+    return [
+        path
+        for name in ("covers", "cartons")
+        for path in image_files(str(options.data / name / "models"))[2::6][: _FEW // 2]
+    ]
+
+
+def _photos(options: Namespace, kind: Kind) -> list[str]:
+    folder = work_folder() / "photos" / str(kind)
+    return make_photos(_objects(options), options.data / "household", kind, _KINDS[kind][0], folder)
+
+
+def _indexes(options: Namespace) -> Iterator[tuple[list[str], Index]]:
+    """Each with the first cells of its row."""
+    with scratch():
+        for method in _METHODS:
+            yield [f"`{method}`", str(_FEW)], index_afresh(_objects(options), options.device, method)
+            yield [f"`{method}`", f"{_MANY:,}"], Index.open(index_of(options, method, _MANY), device=options.device)
+
+
+@cache
+def _peers(device: str) -> dict[str, SiftPeer | DinoPeer]:
+    return {"SIFT": SiftPeer(CORES), "DINOv2": DinoPeer(device)}
+
+
+def _median_ms(ask: Callable[[str], object], files: Sequence[str]) -> str:
+    return f"{1000 * median(seconds(partial(ask, file)) for file in files):,.0f}"
+
+
+def _post(client: httpx.Client, route: str, *files: str) -> None:
+    client.post(
+        route, files=[("image", (Path(file).name, Path(file).read_bytes())) for file in files]
+    ).raise_for_status()
+
+
+def matrix_indexing(options: Namespace) -> Table:
+    """From Python, warm."""
+    works: dict[str, Callable[[Sequence[str]], object]] = {
+        **{f"`{method}`": partial(index_afresh, device=options.device, method=method) for method in _METHODS},
+        **{name: peer.index for name, peer in _peers(options.device).items()},
+        "decoding alone": partial(decode_only, threads=CORES),
+    }
+    table, sets = [["files a second", *map(str, _KINDS)]], [_photos(options, kind) for kind in _KINDS]
+    with scratch():
+        for name, work in works.items():
+            work(sets[0][:2])
+            rates = [len(files) / seconds(partial(work, files)) for files in sets]
+            table.append([name, *(f"{rate:,.{int(rate < 20)}f}" for rate in rates)])
+    return table
+
+
+def matrix_queries(options: Namespace) -> Table:
+    """Warm, one call each. No index is asked a photo twice by one process, whose candidates would then be cached."""
+    table = [["ms, Python / HTTP", "stored", *map(str, _KINDS)]]
+    sets = [_photos(options, kind)[:asked] for kind, (_, asked) in _KINDS.items()]
+    first = _photos(options, _USUAL)[-1]
+    for row, index in _indexes(options):
+        with serving(index.path, f"device={options.device}") as server, server.client() as client:
+            askers: list[Callable[[str], object]] = [partial(_post, client, "query"), index.query]
+            for ask in askers:
+                ask(first)
+            served, direct = ([_median_ms(ask, files) for files in sets] for ask in askers)
+        table.append([*row, *map(" / ".join, zip(direct, served, strict=True))])
+    for name, peer in _peers(options.device).items():
+        peer.index(_objects(options))
+        peer.prepare()
+        peer.query([first])
+        table.append([name, str(_FEW), *(_median_ms(lambda file: peer.query([file]), files) for files in sets)])  # noqa: B023
+    return [*table, ["decoding alone", "", *(_median_ms(lambda file: decode_only([file], 1), files) for files in sets)]]
+
+
+def matrix_cold(options: Namespace) -> Table:
+    """From the start of a process to its first answer."""
+    photos, device = _photos(options, _USUAL), f"device={options.device}"
+    table = [["seconds", "stored", "command", "Python", "HTTP", "command, each further query"]]
+    for row, index in _indexes(options):
+        one, many = (cost([*OBJREC, "query", index.path, *photos[:count], device]).seconds for count in (1, 33))
+        from_python = cost([sys.executable, "-c", _FROM_PYTHON, index.path, options.device, photos[0]]).seconds
+        started = time.perf_counter()
+        with serving(index.path, device) as server, server.client() as client:
+            _post(client, "query", photos[0])
+            served = time.perf_counter() - started
+        table.append([*row, *(f"{value:.1f}" for value in (one, from_python, served)), f"{(many - one) / 32:.3f}"])
+    return [*table, ["`import torch`", "", "", f"{cost([sys.executable, '-c', 'import torch']).seconds:.1f}", "", ""]]
+
+
+def matrix_building(options: Namespace) -> Table:
+    """Python and the server are warm. The large index is of distractors, and has its sieves."""
+    photos, device = _photos(options, _USUAL), f"device={options.device}"
+    table = [["seconds", f"{_FEW}, command", f"{_FEW}, Python", f"{_FEW}, HTTP", f"{_MANY:,}, command", "its memory"]]
+    with scratch():
+        for method in _METHODS:
+            shutil.rmtree("index", ignore_errors=True)
+            few = [cost([*OBJREC, "index", "index", *photos[:_FEW], f"method={method}", device]).seconds]
+            index_afresh(photos[-2:], options.device, method)
+            few.append(seconds(partial(index_afresh, photos[:_FEW], options.device, method)))
+            with serving(Path("index"), device) as server, server.client() as client:
+                _post(client, "images", photos[-1])
+                few.append(seconds(partial(_post, client, "images", *photos[_FEW : 2 * _FEW])))
+            many = json.loads(index_of(options, method, _MANY).with_suffix(".json").read_text())
+            cells = f"{many['seconds']:.0f}", f"{many['megabytes']:,.0f} MB"
+            table.append([f"`{method}`", *(f"{value:.2f}" for value in few), *cells])
+    distractors = image_files(str(distractor_folders(options.data, work_folder(), _MANY)[0]))
+    few, many = (seconds(partial(decode_only, files, CORES)) for files in (photos[:_FEW], distractors))
+    return [*table, ["decoding alone", "", f"{few:.2f}", "", f"{many:.0f}", ""]]
+
+
+if __name__ == "__main__":
+    run_tables(
+        __doc__, {make.__name__: make for make in (matrix_building, matrix_indexing, matrix_queries, matrix_cold)}
+    )
