@@ -1,7 +1,7 @@
 """Fit the network that turns a keypoint's gradients and colours into its descriptor, and the words that file it.
 
 It learns from pairs of keypoints that were found at the same place of a picture and of a distorted copy, so it needs
-no labels. Give it pictures on which recognition is not measured. It adds rendered packages, for their lettering.
+no labels. Give it pictures on which recognition is not measured.
 An index that was made with other weights cannot be searched with these.
 """
 
@@ -12,17 +12,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from distortions import distort, originals, turn
 from sklearn.cluster import KMeans
 from torch import Tensor
 from torch.nn import functional
 
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.core.features import Array
-from objrec_gpu.engine.sources import image_files
 from objrec_gpu.engine.workers import Workers
-from objrec_gpu.evaluation.rendering import make_objects, render
-from objrec_gpu.images.decode import load
-from objrec_gpu.images.picture import Crop, encode_jpeg
+from objrec_gpu.images.picture import Crop
 from objrec_gpu.methods.keypoints.config import PointsConfig
 from objrec_gpu.methods.keypoints.description import WEIGHTS, WORDS, Descriptor
 from objrec_gpu.methods.keypoints.extractor import Canvas, find_and_measure
@@ -31,32 +29,12 @@ _BATCH, _SHARPNESS = 1024, 14
 _CPU = Runtime.choose("cpu")
 
 
-def _turn(angle: float) -> Array:
-    return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-
-
 def _distort(pixels: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """Another view, on clutter, in other light, through a poor camera. Returns it with its (2, 3) map."""
-    size, uniform = pixels.shape[1::-1], random.uniform
-    linear = _turn(uniform(0, 7)) @ np.diag([1, math.exp(-uniform(0, 0.8))]) @ _turn(uniform(0, 7)) * uniform(0.8, 1.2)
-    affine = np.c_[linear, (np.eye(2) - linear) @ size / 2]
-    blotches = random.integers(0, 255, (*random.integers(2, 30, 2), 3), np.uint8)
-    clutter = cv2.resize(blotches, size, interpolation=int(random.choice([cv2.INTER_NEAREST, cv2.INTER_CUBIC])))
-    view = cv2.warpAffine(pixels, affine, size, clutter, borderMode=cv2.BORDER_TRANSPARENT) / np.float32(255)
-    view *= np.exp(cv2.resize(random.normal(0, 0.2, (4, 4)), size, interpolation=cv2.INTER_CUBIC))[..., None]
-    grey = view.mean(2, keepdims=True)
-    view = (grey + (view - grey) * uniform(0.5, 1.2)).clip(0) ** uniform(0.7, 1.5)
-    view = view * np.exp(
-        random.normal(
-            0,
-            0.15,
-            3,
-        )
-    ).astype(np.float32) * uniform(0.35, 1.1) + uniform(0, 0.08)
-    view = cv2.GaussianBlur(view, (0, 0), uniform(0.3, 2), sigmaY=uniform(0.3, 2))
-    view += random.standard_normal(grey.shape, np.float32) * uniform(0, 0.015)
-    file = encode_jpeg((255 * view).clip(0, 255).astype(np.uint8), int(random.integers(40, 95)))
-    return _sometimes_grey(load(file.tobytes(), max(size)).pixels, 0.15, random), affine
+    """Another view, with its (2, 3) map."""
+    uniform = random.uniform
+    linear = turn(uniform(0, 7)) @ np.diag([1, math.exp(-uniform(0, 0.8))]) @ turn(uniform(0, 7)) * uniform(0.8, 1.2)
+    affine = np.c_[linear, (np.eye(2) - linear) @ pixels.shape[1::-1] / 2]
+    return _sometimes_grey(distort(pixels, affine, 2, random), 0.15, random), affine
 
 
 def _sometimes_grey(pixels: Array, chance: float, random: np.random.Generator) -> Array:
@@ -83,8 +61,8 @@ def _pairs(job: tuple[int, Array]) -> Tensor:
         (a, b, _), (c, d, _) = affine
         misses = np.linalg.norm(((xy - 0.5) @ affine[:, :2].T + affine[:, 2] + 0.5)[:, None] - their_xy, axis=2)
         growth = np.log(their_sigma / (sigma[:, None] * math.sqrt(a * d - b * c)))
-        turn = np.cos(their_angle - angle[:, None] - math.atan2(c - b, a + d))
-        ours, partners = np.nonzero((misses < 1.3 * their_sigma) & (np.abs(growth) < 0.35) & (turn > 0.9))
+        aligned = np.cos(their_angle - angle[:, None] - math.atan2(c - b, a + d))
+        ours, partners = np.nonzero((misses < 1.3 * their_sigma) & (np.abs(growth) < 0.35) & (aligned > 0.9))
         pairs.append(torch.stack([measures[ours], theirs[partners]], 1).half())
     return torch.cat(pairs)
 
@@ -115,8 +93,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="over the pictures")
     parser.add_argument("--steps", type=int, default=5000)
     options = parser.parse_args()
-    pictures = [load(file, 640).pixels for folder in options.folders for file in image_files(str(folder))]
-    pictures += [render(solid, 0).pixels for solid in make_objects(100, 100, seed=77)]
+    pictures = [picture.pixels for picture in originals(options.folders)]
     pairs = torch.cat(list(Workers(None, 1).map(_pairs, list(enumerate(pictures * options.rounds)))))
     print(f"{len(pairs):,} pairs from {len(pictures)} pictures", flush=True)
     weights = _fit(pairs, options.steps).state_dict()

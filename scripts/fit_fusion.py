@@ -27,14 +27,16 @@ from objrec_gpu.methods.auto.fusion import (
     Fusion,
     Terms,
     Weights,
+    aligned_terms,
     log_odds,
     name_of,
     quick_terms,
-    verdict_terms,
+    unaligned_terms,
 )
 
 _RIDGE = 0.001
 _ABSENT, _ORDER = 1.0, 5.0  # the weights of the absent case, and of the order alone, beside the present case
+_EXPLANATIONS = aligned_terms, unaligned_terms
 _AUTO = ("mns", "histogram")
 _COMPARED = ((), ("mns",), ("histogram",), _AUTO, *((*_AUTO, cue) for cue in ("arg", "plastique", "embedding")))
 
@@ -48,35 +50,52 @@ class Measured:
         return {name: values for name, values in self.stages[stage].items() if name in cues or name not in CUES}
 
 
+class _Design:
+    """The terms of one explanation for all pairs, standardised, with a last column of ones."""
+
+    def __init__(self, terms: Sequence[Terms], rights: Sequence[Array], shares: Array) -> None:
+        self._cues = "prior", *terms[0]
+        self._names = [(cue, name) for cue, own in terms[0].items() for name in own]
+        raw = [np.stack([own[cue][name] for cue, name in self._names], 2) for own in terms]
+        self._typical = np.average([own[~right].mean(0) for own, right in zip(raw, rights, strict=True)], 0, shares)
+        self._spread = np.concatenate([own.reshape(-1, len(self._names)) for own in raw]).std(0) + 1e-9
+        self.tasks = [np.dstack([(own - self._typical) / self._spread, np.ones(own.shape[:2])]) for own in raw]
+        self.bounds = [(None if cue == "prior" else 0, None) for cue, _ in [*self._names, ("prior", "")]]
+        self.is_term = np.arange(len(self.bounds)) < len(self._names)
+
+    def weights(self, fitted: Array) -> Weights:
+        weights: Weights = {cue: {"offset": 0.0} for cue in self._cues}
+        weights["prior"]["offset"] = fitted[-1]
+        for (cue, name), weight, mean in zip(self._names, fitted[:-1] / self._spread, self._typical, strict=True):
+            weights[cue][name] = weight
+            weights[cue]["offset"] -= weight * mean
+        return {cue: {name: round(float(value), 4) for name, value in own.items()} for cue, own in weights.items()}
+
+
 def fit_stage(
-    measured: Sequence[Measured], stage: str, cues: Collection[str], terms_of: Callable[[Pairs], Terms]
-) -> Weights:
-    terms = [terms_of(one.only(stage, cues)) for one in measured]
-    names = [(cue, name) for cue, own in terms[0].items() for name in own]
-    designs = [np.stack([own[cue][name] for cue, name in names], 2) for own in terms]
-    rights, shares = (
-        [one.stages[stage]["right"] > 0 for one in measured],
-        np.array([one.task.weight for one in measured]),
-    )
-    typical = np.average([design[~right].mean(0) for design, right in zip(designs, rights, strict=True)], 0, shares)
-    spread = np.concatenate([design.reshape(-1, len(names)) for design in designs]).std(0) + 1e-9
-    designs = [np.dstack([(design - typical) / spread, np.ones(design.shape[:2])]) for design in designs]
+    measured: Sequence[Measured], stage: str, cues: Collection[str], *explanations: Callable[[Pairs], Terms]
+) -> list[Weights]:
+    """Weights for each explanation, whose odds add up."""
+    rights = [one.stages[stage]["right"] > 0 for one in measured]
+    shares = np.array([one.task.weight for one in measured])
+    designs = [_Design([terms(one.only(stage, cues)) for one in measured], rights, shares) for terms in explanations]
+    is_term = np.concatenate([design.is_term for design in designs])
+    cuts = np.flatnonzero(~is_term)[:-1] + 1
 
     def loss(weights: Array) -> tuple[float, Array]:
-        total, slope = _RIDGE * weights[:-1] @ weights[:-1], np.append(2 * _RIDGE * weights[:-1], 0)
-        for design, right, share in zip(designs, rights, shares / shares.sum(), strict=True):
-            cost, by_odds = _cost(design @ weights, right)
-            total, slope = total + share * cost, slope + share * np.tensordot(by_odds, design, 2)
+        total, slope = _RIDGE * weights @ (weights * is_term), 2 * _RIDGE * weights * is_term
+        for task, (right, share) in enumerate(zip(rights, shares / shares.sum(), strict=True)):
+            terms = [design.tasks[task] for design in designs]
+            each = np.array([*map(np.matmul, terms, np.split(weights, cuts))])
+            odds = np.logaddexp.reduce(each)
+            cost, by_odds = _cost(odds, right)
+            total += share * cost
+            slope += share * np.concatenate([*map(np.tensordot, by_odds * np.exp(each - odds), terms)])
         return float(total), slope
 
-    bounds = [(None if cue == "prior" else 0, None) for cue, _ in [*names, ("prior", "")]]
-    *fitted, bias = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options={"ftol": 1e-6}).x
-    weights: Weights = {cue: {"offset": 0.0} for cue in ("prior", *terms[0])}
-    weights["prior"]["offset"] = bias
-    for (cue, name), weight, mean in zip(names, fitted / spread, typical, strict=True):
-        weights[cue][name] = weight
-        weights[cue]["offset"] -= weight * mean
-    return {cue: {name: round(float(value), 4) for name, value in own.items()} for cue, own in weights.items()}
+    bounds = [bound for design in designs for bound in design.bounds]
+    fitted = minimize(loss, np.where(is_term, 0.3, -6), jac=True, bounds=bounds, options={"ftol": 1e-6}).x
+    return [*map(_Design.weights, designs, np.split(fitted, cuts))]
 
 
 def _cost(odds: Array, right: Array) -> tuple[float, Array]:
@@ -97,7 +116,7 @@ def _cost(odds: Array, right: Array) -> tuple[float, Array]:
 
 def fit(measured: Sequence[Measured], cues: Collection[str]) -> Fusion:
     quick = fit_stage(measured, "quick", [cue for cue in cues if cue not in SLOW], quick_terms)
-    return Fusion(cues, quick, fit_stage(measured, "dear", cues, verdict_terms))
+    return Fusion(cues, *quick, *fit_stage(measured, "dear", cues, *_EXPLANATIONS))
 
 
 @cache
@@ -116,13 +135,21 @@ def weights(options: Namespace) -> Table:
     choices = [cues for count in range(len(CUES) + 1) for cues in combinations(CUES, count)]
     fitted = {name_of(cues): fit(measured, cues) for cues in choices}
     if options.write:
-        lines = (f'"{name}": {json.dumps({"quick": one.quick, "dear": one.dear})}' for name, one in fitted.items())
+        stages = {name: {key: own for key, own in vars(one).items() if key != "cues"} for name, one in fitted.items()}
+        lines = (f'"{name}": {json.dumps(own)}' for name, own in stages.items())
         WEIGHTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    auto = fitted[name_of(_AUTO)]
     rows = [
-        [cue, ", ".join(f"{name} {weight:.2f}" for name, weight in own.items())]
-        for cue, own in fitted[name_of(_AUTO)].dear.items()
+        [
+            cue,
+            *(
+                ", ".join(f"{name} {value:.2f}" for name, value in own[cue].items())
+                for own in (auto.aligned, auto.unaligned)
+            ),
+        ]
+        for cue in auto.aligned
     ]
-    return [["cue", "weights of `auto`"], *rows]
+    return [["cue of `auto`", "aligned", "unaligned"], *rows]
 
 
 def left_out(options: Namespace) -> Table:
@@ -132,8 +159,9 @@ def left_out(options: Namespace) -> Table:
         table.append([", ".join(cues) or "none"])
         for own in (next(one for one in measured if one.task.name == name) for name in SETS):
             others = [one for one in measured if one.task.source != own.task.source]
-            pairs, fitted = own.only("dear", cues), fit_stage(others, "dear", cues, verdict_terms)
-            odds, right = sum(log_odds(verdict_terms(pairs), fitted).values()), pairs["right"] > 0
+            pairs, fitted = own.only("dear", cues), fit_stage(others, "dear", cues, *_EXPLANATIONS)
+            each = [sum(log_odds(terms(pairs), one).values()) for terms, one in zip(_EXPLANATIONS, fitted, strict=True)]
+            odds, right = np.logaddexp(*each), pairs["right"] > 0
             first = np.take_along_axis(right, np.argmax(odds, 1)[:, None], 1).sum() / len(own.task.asked)
             table[-1].append(f"{100 * first:.1f} ({100 * np.mean(np.where(right, -1, odds).max(1) >= 0):.0f})")
     return table

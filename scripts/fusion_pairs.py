@@ -17,7 +17,7 @@ from objrec_gpu.evaluation.datasets.loading import load_dataset
 from objrec_gpu.evaluation.settings import DatasetConfig
 from objrec_gpu.images.decode import load
 from objrec_gpu.images.picture import Picture
-from objrec_gpu.methods.auto.fusion import Fusion
+from objrec_gpu.methods.auto.fusion import Fusion, Weights
 from objrec_gpu.methods.auto.method import Cascade
 
 SETS = ("coil", "cartons", "covers", "shop", "household", "swain")
@@ -58,7 +58,8 @@ def measure(task: Task, overrides: Sequence[str], shortlist: Fusion) -> Mapping[
     pipeline = Pipeline(load_settings(["method=auto", f"method.depth={EXAMINED}", *overrides]))
     cascade, workers, keys = pipeline.method, pipeline.workers, list(pipeline.feature_sets)
     assert isinstance(cascade, Cascade)
-    cascade.fusion = Fusion((), {}, {"prior": {"offset": -100}})  # never sure, so that no stage is skipped
+    never: Weights = {"prior": {"offset": -100}, "pixels": {}}
+    cascade.fusion = Fusion((), {}, never, never)  # so that no stage is skipped
     pictures, labels = _load(task.stored, pipeline), np.array([sample.label for sample in task.stored])
     if task.has_variants:
         variants = [variant for variant in map(_recoloured, pictures) if variant]

@@ -38,6 +38,12 @@ def to_pixels(places: Array, region: Array) -> Array:
     return np.asarray(places * (math.hypot(right - left, bottom - top) / PLACE_UNITS) + (left, top))
 
 
+def places_of(shares: Array, region: Array) -> Array:
+    """The places of (..., 2) points that are given as shares of the region's width and height."""
+    size = region[2:] - region[:2]
+    return np.array(np.rint(shares * size * (PLACE_UNITS / np.hypot(*size))), np.uint8)
+
+
 def locate(places: Array, votes: Array, region: Array) -> Polygon:
     """Let (K, L, 2) places vote with their feature's (K,) weight; return the box of the blurred peak.
 

@@ -64,7 +64,7 @@ def _best(index, queries, **options):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_few_candidates_give_the_best_hit_of_an_exhaustive_search(index_at, objects, visited, monkeypatch, method):
-    few = {"auto": ["method.depth=2"], "plastique": ["method.neighbourhood=0"]}.get(method, [])
+    few = {"auto": ["method.depth=2"], "plastique": ["method.neighbourhood=0", "method.contours=1"]}.get(method, [])
     settings = {"sieve_from": 10, "shard_images": 32, "candidates": 12, "top": 1}
     index = index_at("shop", f"method={method}", *few, **settings)
     index.add(objects[0])

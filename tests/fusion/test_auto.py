@@ -206,7 +206,7 @@ def test_every_view_of_an_object_that_fills_the_query_is_a_match(index_of, solid
 
 
 def test_every_choice_of_cues_has_weights_and_a_large_index_asks_for_more_evidence():
-    measures = dict.fromkeys(["both_cut_out", "in_colour", "patches", *examination.unseen()], 0.5)
+    measures = dict.fromkeys(["both_cut_out", "in_colour", "patches", "coherent", *examination.unseen()], 0.5)
     measures |= {"two_tone": 0, "is_print": 0, "is_identical": False}
     for chosen in range(1 << len(CUES)):
         cues = [cue for bit, cue in enumerate(CUES) if chosen >> bit & 1]

@@ -48,8 +48,8 @@ class Cues:
                 continue
             query, gallery, scores = queries.get(name), galleries[name], np.zeros(len(images))
             if isinstance(method, Embedding):
-                both = (scores, scores) if query is None else method.likeness(query, gallery, images)
-                scores, measures["patches"] = both
+                figures = [scores] * 3 if query is None else method.likeness(query, gallery, images)
+                scores, measures["patches"], measures["coherent"] = figures
             elif query is not None and is_quick:
                 rows, bounds = method.candidates(query, gallery, images)
                 scores[np.searchsorted(images, rows)] = bounds

@@ -137,10 +137,7 @@ class Examination:
             "is_print": min(asked.palette.is_print, stored.palette.is_print),
             "is_identical": not is_copy and asked.view.digest == stored.view.digest,
         }
-        cues = self._fusion.verdict(measures, self._images)
-        if is_copy:  # the cues that see whole pictures cannot vouch for a second place
-            cues = {name: min(1.0, odds) if name in self._fusion.cues else odds for name, odds in cues.items()}
-        return Claim(sighting, measures, cues)
+        return Claim(sighting, measures, self._fusion.verdict(measures, self._images, is_copy))
 
     def _look_obliquely(self, cases: list[Case], tilts: list[Tilt]) -> None:
         only = np.zeros(1, np.int64)

@@ -28,13 +28,13 @@ def quick_terms(m: Mapping[str, Any]) -> Terms:
     """Colour says little until it agrees closely, so it counts by a high power."""
     terms = {"keypoints": {"votes": np.log(m["votes"] + 0.3)}}
     terms |= {cue: {"score": m[cue] ** 4} for cue in ("mns", "histogram", "plastique") if cue in m}
-    return terms | ({"embedding": {"whole": m["embedding"], "patches": m["patches"]}} if "embedding" in m else {})
+    return terms | _of_embedding(m)
 
 
-def verdict_terms(m: Mapping[str, Any]) -> Terms:
-    """docs/auto.md says what each term means."""
+def aligned_terms(m: Mapping[str, Any]) -> Terms:
+    """That one picture shows what the other does, where the keypoints say. docs/auto.md explains each term."""
     in_colour, detail = m["in_colour"], m["detail"]
-    terms = {
+    return {
         "prior": {"in_colour": in_colour},
         "keypoints": {
             "support": np.log(m["support"] + 0.2),
@@ -50,14 +50,29 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
             # Only where the pictures are aligned. A turned object's colours clash too, and that means nothing.
             "clash": -in_colour * m["clash"] * np.maximum(0, detail - 0.35) * np.log1p(m["support"]),
         },
-    }
+    } | _of_wholes(m)
+
+
+def unaligned_terms(m: Mapping[str, Any]) -> Terms:
+    """That they show other sides of one object. Its alignment is then chance, and says nothing either way."""
+    keypoints = {"in_any_order": np.log(m["in_any_order"] + 0.5)}
+    return {"prior": {"in_colour": m["in_colour"]}, "keypoints": keypoints, "pixels": {}} | _of_wholes(m)
+
+
+def _of_embedding(m: Mapping[str, Any]) -> Terms:
+    if "embedding" not in m:
+        return {}
+    return {"embedding": {"whole": m["embedding"], "patches": m["patches"], "coherent": m["coherent"]}}
+
+
+def _of_wholes(m: Mapping[str, Any]) -> Terms:
+    in_colour, terms = m["in_colour"], Terms()
     for cue, power, usual in (("mns", 2, 0.5), ("histogram", 4, 0.7)):
         if cue in m:
             # Without clutter in either picture, one object has the same colours in both: less speaks against it.
             alone = in_colour * m["both_cut_out"] * (m[cue] - usual)
             terms[cue] = {"score": in_colour * m[cue] ** power, "alone": alone}
-    if "embedding" in m:
-        terms["embedding"] = {"whole": m["embedding"], "patches": m["patches"]}
+    terms |= _of_embedding(m)
     if "arg" in m:
         terms["arg"] = {"score": np.log1p(m["arg"])}
     return terms | ({"plastique": {"score": m["plastique"] ** 2}} if "plastique" in m else {})
@@ -67,7 +82,8 @@ def verdict_terms(m: Mapping[str, Any]) -> Terms:
 class Fusion:
     cues: Collection[str]  # beside the keypoints and the pixels
     quick: Weights
-    dear: Weights
+    aligned: Weights
+    unaligned: Weights
 
     @classmethod
     def shipped(cls, cues: Collection[str]) -> Self:
@@ -78,16 +94,28 @@ class Fusion:
         odds = sum(log_odds(quick_terms(measures), self.quick).values()) + _IDENTICAL * measures["is_identical"]
         return np.asarray(0.5 + np.arctan(odds / 10) / math.pi)
 
-    def verdict(self, measures: Mapping[str, float], images: int) -> dict[str, float]:
-        """What each cue adds to the log odds. The more images there are, the less likely is each one beforehand."""
-        terms = verdict_terms(measures)
-        cues = {cue: float(odds) for cue, odds in log_odds(terms, self.dear).items()}
-        cues["prior"] -= crowding(images)
+    def verdict(self, measures: Mapping[str, float], images: int, is_copy: bool = False) -> dict[str, float]:
+        """What each cue adds to the log odds, by the likelier of the two explanations.
+
+        The more images there are, the less likely is each one beforehand.
+        """
+        cues = self._explain(measures, aligned_terms(measures), self.aligned)
+        if is_copy:  # the cues that see whole pictures cannot vouch for a second place
+            cues |= {cue: min(1.0, cues[cue]) for cue in self.cues}
+        else:
+            other = self._explain(measures, unaligned_terms(measures), self.unaligned)
+            lead = sum(cues.values()) - sum(other.values())
+            cues = cues if lead >= 0 else other
+            cues["prior"] += math.log1p(math.exp(-abs(lead)))  # the odds of the two add up
+        return cues | {"prior": cues["prior"] - crowding(images)}
+
+    def _explain(self, measures: Mapping[str, float], terms: Terms, weights: Weights) -> dict[str, float]:
+        cues = {cue: float(odds) for cue, odds in log_odds(terms, weights).items()}
         if measures["is_identical"]:
             return cues | {"identical": _IDENTICAL}
         # Pages, logos and tinted photos all have one palette, and look alike as wholes. That ranks, and proves little.
         by_looks = sum(cues.get(cue, 0) for cue in self.cues if cue not in SLOW)
-        by_looks += self.dear.get("pixels", {}).get("colour", 0) * terms["pixels"]["colour"]
+        by_looks += weights["pixels"].get("colour", 0) * terms["pixels"].get("colour", 0)
         unproven = measures["two_tone"] * max(0, by_looks - _TWO_TONE_WORTH)
         # And any two prints share letters, which line up here and there. The same print agrees widely, or exactly.
         is_partial = max(0, 1 - measures["support"] / _WIDE_SUPPORT) * (1 - max(0, measures["rigid"]) ** 2)

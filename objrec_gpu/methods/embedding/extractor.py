@@ -3,32 +3,28 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from objrec_gpu.core.devices import Runtime
-from objrec_gpu.core.features import Array, Features, Table, take
+from objrec_gpu.core.features import Array, Features, Table, offsets_from, take
 from objrec_gpu.images.picture import NOTHING, Picture
 from objrec_gpu.methods.embedding.config import NetworkConfig
+from objrec_gpu.methods.embedding.framing import framed, in_patches
 from objrec_gpu.methods.embedding.network import Network, load_network, require_extra
-from objrec_gpu.methods.locate import PLACE_UNITS
+from objrec_gpu.methods.embedding.whitening import projections
 
 UNIT = 320  # what 1 is stored as, in the bytes of a patch's unit vector
 
-_DIMENSIONS = 128  # of a patch
-_LONGEST = 4  # a picture that is longer for its width is squeezed to this
 _FLAT = 0.1  # of the picture's contrast. Flat patches are backdrop more often than not, and all look alike
 _FEWEST = 24  # patches that are kept, flat or not
 _AT_ONCE = {"cpu": 4, "cuda": 256}
 
 
 class EmbeddingExtractor:
-    """Yields `wholes`, with the region and the contrast, and `patches`, with their places."""
+    """Yields `wholes`, with the region, its grid and its contrast, and `patches`, with their cells in that grid."""
 
     def __init__(self, config: NetworkConfig, runtime: Runtime) -> None:
         require_extra()
@@ -39,7 +35,8 @@ class EmbeddingExtractor:
         if not pictures:
             return take(self.extract([NOTHING]), np.arange(0))
         network, step = load_network(self._config.model, self._runtime.device), _AT_ONCE[self._runtime.device.type]
-        resized = [self._resized(picture, network.patch) for picture in pictures]
+        frames, regions = zip(*(framed(picture, self.side) for picture in pictures), strict=True)
+        resized = [in_patches(pixels, self._config.patches, network.patch) for pixels in frames]
         by_shape = defaultdict(list)
         for number, pixels in enumerate(resized):
             by_shape[pixels.shape].append(number)
@@ -48,46 +45,34 @@ class EmbeddingExtractor:
             for batch in (numbers[start : start + step] for start in range(0, len(numbers), step)):
                 described.update(zip(batch, self._describe(network, [resized[i] for i in batch]), strict=True))
         wholes, grids = zip(*(described[number] for number in range(len(pictures))), strict=True)
-        regions = np.array([picture.region for picture in pictures], np.float32)
-        contrasts = np.array([cv2.meanStdDev(pixels)[1].max() for pixels in resized], np.float32)
+        cells = [detailed(pixels, network.patch) for pixels in resized]
+        vectors = [grid[own[:, 1], own[:, 0]] for grid, own in zip(grids, cells, strict=True)]
+        columns = {"vector": np.concatenate(vectors), "cell": np.concatenate(cells).astype(np.uint8)}
         return {
-            "wholes": Table.one_row_each(vector=np.array(wholes), region=regions, contrast=contrasts),
-            "patches": Table.concatenate([*map(_detailed, grids, resized, regions)]),
+            "wholes": Table.one_row_each(
+                vector=np.array(wholes),
+                region=np.array(regions),
+                grid=np.array([grid.shape[1::-1] for grid in grids], np.uint8),
+                contrast=np.array([cv2.meanStdDev(pixels)[1].max() for pixels in frames], np.float32),
+            ),
+            "patches": Table(columns, offsets_from([*map(len, cells)])),
         }
 
-    def _resized(self, picture: Picture, patch: int) -> Array:
-        crop, patches = picture.crop(self.side), self._config.patches
-        pixels = crop.pixels if crop.mask is None else np.where(crop.mask[..., None], crop.pixels, np.uint8(255))
-        height, width = pixels.shape[:2]
-        columns = round(math.sqrt(patches * min(_LONGEST, max(1 / _LONGEST, width / height))))
-        size = columns * patch, round(patches / columns) * patch
-        return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if width > size[0] else cv2.INTER_CUBIC)
-
     def _describe(self, network: Network, pixels: list[Array]) -> Iterator[tuple[Array, Array]]:
-        batch = self._runtime.tensor(np.array(pixels))
+        batch, depth = self._runtime.tensor(np.array(pixels)), self._config.depth
         with self._runtime.turn, torch.inference_mode():
-            wholes, grids = network(batch, self._config.depth)
-            grids = functional.normalize(grids @ _projection(grids.shape[3], grids.device), dim=3)
-            parts = functional.normalize(wholes).half(), (grids * UNIT).round().clamp(-127, 127).char()
+            wholes, grids = network(batch, depth)
+            channels = wholes.shape[1], grids.shape[3]
+            for_wholes, for_patches = projections(network.fingerprint(depth), channels, grids.device)
+            parts = for_wholes(wholes).half(), (for_patches(grids) * UNIT).round().clamp(-127, 127).char()
             return zip(*(part.cpu().numpy() for part in parts), strict=True)
 
 
-@cache
-def _projection(channels: int, device: torch.device) -> Tensor:
-    """Some rows of a cosine transform with random signs: a random projection that is the same on every machine."""
-    random = np.random.RandomState(0)  # the one generator whose stream numpy keeps for ever
-    rows = random.permutation(channels)[:_DIMENSIONS]
-    basis = np.cos(np.outer(np.arange(channels) + 0.5, rows) * (math.pi / channels))
-    return torch.from_numpy(basis * random.choice([-1, 1], (channels, 1))).to(device, torch.float32)
-
-
-def _detailed(grid: Array, pixels: Array, region: Array) -> Table:
-    rows, columns = grid.shape[:2]
+def detailed(pixels: Array, patch: int) -> Array:
+    """(n, 2): the column and row of each patch that is not flat."""
+    rows, columns = pixels.shape[0] // patch, pixels.shape[1] // patch
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     means, squares = (cv2.resize(one, (columns, rows), interpolation=cv2.INTER_AREA) for one in (grey, grey * grey))
     variances = (squares - means**2).ravel()
     kept = np.argsort(-variances, kind="stable")[: max(_FEWEST, np.count_nonzero(variances > _FLAT**2 * grey.var()))]
-    size = region[2:] - region[:2]
-    centres = (np.stack([kept % columns, kept // columns], 1) + 0.5) / (columns, rows)
-    places = np.rint(centres * size * (PLACE_UNITS / np.hypot(*size))).astype(np.uint8)
-    return Table({"vector": grid.reshape(rows * columns, -1)[kept], "place": places}, np.array([0, len(kept)]))
+    return np.stack([kept % columns, kept // columns], 1)

@@ -14,11 +14,11 @@ from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.embedding.config import Config
 from objrec_gpu.methods.embedding.extractor import UNIT, EmbeddingExtractor
 from objrec_gpu.methods.embedding.sieve import EmbeddingSieve
-from objrec_gpu.methods.locate import locate, to_pixels
+from objrec_gpu.methods.locate import locate, places_of, to_pixels
 from objrec_gpu.methods.mosaic import draw_mosaic
+from objrec_gpu.ops.dispatch import kernel
+from objrec_gpu.ops.partners.reference import patch_likeness
 
-_BEST = 24  # patches of each picture that count: the rest may be clutter
-_TYPICAL = 0.5  # the share of a patch's mean likeness that is taken off its best
 _LEAST_CONTRAST = 1.0  # standard deviation of a picture that is not blank
 _AT_ONCE = {"cpu": 16, "cuda": 2048}  # stored images
 _EXPLAINED = 10
@@ -31,6 +31,7 @@ class Embeddings:
     features: Features
     wholes: Tensor  # (G, D) float32
     patches: Tensor  # (G, n, 128) int8
+    cells: Tensor  # (G, n, 2) uint8
     counts: Tensor  # (G,)
 
 
@@ -44,8 +45,10 @@ class Embedding:
     def prepare(self, features: FeatureSets) -> Embeddings:
         own, tensor = features["embedding"], self._runtime.tensor
         counts = own["patches"].counts
-        patches = own["patches"].padded("vector", int(counts.max(initial=1)))
-        return Embeddings(own, tensor(own["wholes"]["vector"]).float(), tensor(patches), tensor(counts))
+        patches, cells = (
+            tensor(own["patches"].padded(name, int(counts.max(initial=1)))) for name in ("vector", "cell")
+        )
+        return Embeddings(own, tensor(own["wholes"]["vector"]).float(), patches, cells, tensor(counts))
 
     def queries(self, features: FeatureSets) -> list[Embeddings | str]:
         own = features["embedding"]
@@ -66,21 +69,19 @@ class Embedding:
         return images, self.score(query, gallery, images, 0) + 1e-5  # sums differ in their last bits with the batch
 
     def score(self, query: Embeddings, gallery: Embeddings, images: Array, floor: float) -> Array:
-        wholes, patches = self.likeness(query, gallery, images)
-        return np.asarray(self._config.whole * wholes + (1 - self._config.whole) * patches).clip(0)
+        wholes, patches, coherent = self.likeness(query, gallery, images)
+        return np.asarray(self._config.whole * wholes + (1 - self._config.whole) * (patches + coherent) / 2).clip(0)
 
     @torch.inference_mode()
-    def likeness(self, query: Embeddings, gallery: Embeddings, images: Array) -> tuple[Array, Array]:
-        """The cosine of the whole pictures, and the mean lead of the patches that have the best partners."""
-        chosen, patches = self._runtime.tensor(images), []
-        for batch in chosen.split(_AT_ONCE[self._runtime.device.type]):
-            leads = _leads(_cosines(query, gallery, batch), gallery.counts[batch])
-            stored, asked = (lead.clamp_min(0).topk(min(_BEST, lead.shape[1])).values.sum(1) for lead in leads)
-            patches.append(
-                (stored / gallery.counts[batch].clamp_max(_BEST) + asked / query.counts.clamp_max(_BEST)) / 2
-            )
-        wholes = (gallery.wholes[chosen] * query.wholes).sum(1)
-        return wholes.double().cpu().numpy(), torch.cat(patches).double().cpu().numpy()
+    def likeness(self, query: Embeddings, gallery: Embeddings, images: Array) -> Array:
+        """(3, images): the cosine of the whole pictures, and the two figures of `patch_likeness`."""
+        chosen, compare = self._runtime.tensor(images), kernel(patch_likeness, self._runtime)
+        parts = [
+            compare(_cosines(query, gallery, batch), gallery.counts[batch], gallery.cells[batch], query.cells[0])
+            for batch in chosen.split(_AT_ONCE[self._runtime.device.type])
+        ]
+        wholes = (gallery.wholes[chosen] * query.wholes).sum(1, keepdim=True)
+        return torch.cat([wholes, torch.cat(parts)], 1).T.double().cpu().numpy()
 
     def verify(self, query: Embeddings, gallery: Embeddings, images: Array, scores: Array) -> list[Verdict]:
         verdicts = []
@@ -100,25 +101,35 @@ class Embedding:
             Correspondence(tuple(in_query[i]), tuple(in_image[i]), ours[i], theirs[i], float(votes[i] / votes.sum()))
             for i in range(min(_EXPLAINED, len(votes)))
         ]
-        (whole,), (patches,) = self.likeness(query, gallery, np.array([image]))
-        return Evidence(f"whole {whole:.2f}, patches {patches:.2f}", links)
+        whole, patches, coherent = self.likeness(query, gallery, np.array([image]))[:, 0]
+        return Evidence(f"whole {whole:.2f}, patches {patches:.2f}, coherent {coherent:.2f}", links)
 
     def stages(self, features: FeatureSets) -> list[Stage]:
-        patches, (region,) = features["embedding"]["patches"], features["embedding"]["wholes"]["region"]
-        colours = _colours(patches["vector"])[:, None]
-        return [Stage("patches", draw_mosaic(region, patches["place"], colours, self._config.network.patches))]
+        own = features["embedding"]
+        (region,), colours = own["wholes"]["region"], _colours(own["patches"]["vector"])[:, None]
+        # Square tiles must be as long as the cells, to leave no gaps.
+        size = region[2:] - region[:2]
+        tiles = size.prod() / (size / own["wholes"]["grid"][0]).max() ** 2
+        return [Stage("patches", draw_mosaic(region, _places(own, 0), colours, tiles))]
 
     @torch.inference_mode()
     def _pairs(self, query: Embeddings, gallery: Embeddings, image: int) -> tuple[list[Array], list[Array], Array]:
         """The places, vectors and votes of the patches that are each other's nearest, best first."""
-        ours, theirs = query.features["patches"], gallery.features["patches"].between(image, image + 1)
         padded = _cosines(query, gallery, self._runtime.tensor(np.array([image])))[0]
-        cosines = padded[: len(theirs["place"])].cpu().numpy()
+        cosines = padded[: gallery.counts[image]].cpu().numpy()
         stored, asked = np.nonzero((cosines == cosines.max(0)) & (cosines == cosines.max(1)[:, None]))
         votes = (cosines[stored, asked] - cosines.mean()).clip(0.01) ** 2
         order = np.argsort(-votes, kind="stable")
-        places, vectors = ([ours[name][asked[order]], theirs[name][stored[order]]] for name in ("place", "vector"))
-        return places, vectors, votes[order]
+        sides = (query.features, 0, asked[order]), (gallery.features, image, stored[order])
+        places = [_places(own, number)[rows] for own, number, rows in sides]
+        return places, [own["patches"].of_image(number, "vector")[rows] for own, number, rows in sides], votes[order]
+
+
+def _places(features: Features, image: int) -> Array:
+    wholes = features["wholes"]
+    return places_of(
+        (features["patches"].of_image(image, "cell") + 0.5) / wholes["grid"][image], wholes["region"][image]
+    )
 
 
 def _colours(vectors: Array) -> Array:
@@ -129,9 +140,3 @@ def _colours(vectors: Array) -> Array:
 def _cosines(query: Embeddings, gallery: Embeddings, images: Tensor) -> Tensor:
     """(G, n, the query's patches); 0 for padding."""
     return gallery.patches[images].float() @ (query.patches[0].float().T / UNIT**2)
-
-
-def _leads(cosines: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-    """For each patch of the images, and of the query: how far its best partner leads the others."""
-    stored = cosines.amax(2).clamp_min(0) - _TYPICAL * cosines.mean(2)
-    return stored, cosines.amax(1).clamp_min(0) - _TYPICAL * cosines.sum(1) / counts[:, None]

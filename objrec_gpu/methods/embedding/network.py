@@ -1,5 +1,6 @@
 """Loading a vision network, and reading it in one way whatever its kind."""
 
+import hashlib
 import inspect
 import logging
 import threading
@@ -26,6 +27,11 @@ class Network:
     patch: int  # side, in pixels
     mean: Tensor  # (3, 1, 1), from 0 to 255
     deviation: Tensor
+    digest: str  # of its last weights, which tell it from other networks wherever it is kept
+
+    def fingerprint(self, depth: float) -> str:
+        """Of the tokens that it gives."""
+        return f"{self.digest}-{depth}"
 
     def __call__(self, pixels: Tensor, depth: float) -> tuple[Tensor, Tensor]:
         """From (B, H, W, 3) uint8 to a (B, D) vector for each picture and a (B, h, w, C) grid for its patches."""
@@ -71,13 +77,20 @@ def load_network(model: str, device: torch.device) -> Network:
     parameters = inspect.signature(module.forward).parameters
     if "pixel_values" not in parameters:
         raise UsageError(f"The model {model} does not take images. Name a vision model.")
-    module = module.to(device, torch.float16 if device.type == "cuda" else torch.float32).eval()
+    digest = hashlib.sha256([*module.parameters()][-1].detach().float().numpy().tobytes()).hexdigest()[:16]
+    module = module.to(device, _quickest_type(device)).eval()
     mean, deviation = (
         255 * torch.tensor(settings.get(key, default), device=device)[:, None, None]
         for key, default in _IMAGENET.items()
     )
     options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
-    return Network(module, options, getattr(module.config, "patch_size", _CONVOLUTION_PATCH), mean, deviation)
+    return Network(module, options, getattr(module.config, "patch_size", _CONVOLUTION_PATCH), mean, deviation, digest)
+
+
+def _quickest_type(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
 def _from_pretrained(transformers: Any, model: str, local_files_only: bool) -> tuple[Any, dict[str, Any]]:

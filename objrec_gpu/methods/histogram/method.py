@@ -13,7 +13,7 @@ from objrec_gpu.methods.contract import FeatureSets, Lead, Verdict
 from objrec_gpu.methods.histogram.bins import GRID, WHOLE, BinsExtractor
 from objrec_gpu.methods.histogram.config import Config
 from objrec_gpu.methods.histogram.sieve import HistogramSieve
-from objrec_gpu.methods.locate import PLACE_UNITS, locate, to_pixels
+from objrec_gpu.methods.locate import locate, places_of, to_pixels
 from objrec_gpu.methods.mosaic import draw_mosaic
 
 _CALIBRATION = Calibration(0.675, 0, 9.8)
@@ -94,8 +94,7 @@ def _intersect(query: torch.Tensor, stored: torch.Tensor) -> Array:
 
 
 def _places(table: Table, image: int) -> Array:
-    size = table["region"][image, 2:] - table["region"][image, :2]
-    return np.array(np.rint(_CELLS * size * (PLACE_UNITS / np.hypot(*size))), np.uint8)
+    return places_of(_CELLS, table["region"][image])
 
 
 def _backproject(common: Array, table: Table, image: int) -> Polygon | None:

@@ -1,0 +1,1 @@
+"""How well the patches of two pictures pair up."""
