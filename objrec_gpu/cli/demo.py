@@ -36,7 +36,8 @@ def main(arguments: Sequence[str]) -> None:
     index, models, queries = folder / "demo.objrec", str(folder / "models"), str(folder / "queries")
     log.info("$ %s", shlex.join(["objrec", "index", str(index), models]))
     update(index, [models], replace(job, settings=replace(settings, format="table")))
-    log.info("$ %s", shlex.join(["objrec", "query", str(index), queries, *overrides, f"report={job.settings.report}"]))
+    report = [] if settings.report else [f"report={job.settings.report}"]
+    log.info("$ %s", shlex.join(["objrec", "query", str(index), queries, *overrides, *report]))
     search(index, image_files(queries), job)
     log.info("To query and sketch in a browser: %s", shlex.join(["objrec", "serve", str(index)]))
 

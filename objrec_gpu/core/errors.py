@@ -41,6 +41,13 @@ def naming(name: str) -> Iterator[None]:
         raise type(error)(f"{name}: {error}.") from error
 
 
+def lacking_extra(feature: str, extra: str) -> str:
+    return (
+        f'{feature} needs the extra "{extra}". Install objrec again as you did, with [{extra}] after its name. '
+        f'In a clone: pip install -e ".[{extra}]"'
+    )
+
+
 def require_choice(setting: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise UsageError(f"{setting}={value} is not known. Use one of: {', '.join(choices)}.")

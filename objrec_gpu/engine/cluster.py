@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from objrec_gpu.core.errors import ObjrecError, UsageError
+from objrec_gpu.core.errors import ObjrecError, UsageError, lacking_extra
 from objrec_gpu.engine.settings import ExecutorConfig
 
 _MOST_CPUS = 4  # in a worker without a GPU: more threads mostly wait for the GIL
@@ -20,7 +20,7 @@ class Crew(NamedTuple):
 
 def require_ray() -> None:
     if find_spec("ray") is None:
-        raise UsageError('executor=ray needs Ray. Install it from the checkout with: pip install ".[ray]"')
+        raise UsageError(lacking_extra("executor=ray", "ray"))
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from objrec_gpu import methods
-from objrec_gpu.core.errors import UsageError
+from objrec_gpu.core.errors import UsageError, lacking_extra
 from objrec_gpu.engine.settings import Settings
 from objrec_gpu.store.manifest import Manifest
 
@@ -29,6 +29,10 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # The wheel holds conf/ inside the package; a checkout holds it beside the package.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 METHODS = sorted(path.stem for path in CONF.glob("method/*.yaml"))
+_FROM_SWEEPS = (
+    "hydra/sweeper=optuna",
+    *(f"hydra/launcher={one}" for one in ("joblib", "submitit_local", "submitit_slurm")),
+)
 _HYDRA_IS_GLOBAL = threading.RLock()
 
 
@@ -151,6 +155,8 @@ def _explain(error: BaseException) -> str:
     first_line = str(error).strip().partition("\n")[0]
     if isinstance(error, MissingConfigException) and error.options:
         choice = "=".join(str(error.missing_cfg_file).rsplit("/", 1))
+        if choice in _FROM_SWEEPS:
+            return lacking_extra(choice, "sweeps")
         return f"{choice} is not known. Use one of: {', '.join(sorted(error.options))}."
     if isinstance(error, OverrideParseException):
         return f"{error.override} is not a valid override. Write a list as [a,b], and text as \"key='text'\"."

@@ -79,6 +79,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.tests["finite"] = math.isfinite
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    templates.filters["basename"] = os.path.basename
     templates.filters["css"] = css_colour
     templates.filters["points"] = lambda polygon: " ".join(f"{x:.1f},{y:.1f}" for x, y in polygon)
     return templates

@@ -12,7 +12,7 @@ import cachetools
 import torch
 from torch import Tensor
 
-from objrec_gpu.core.errors import ObjrecError, UsageError
+from objrec_gpu.core.errors import ObjrecError, UsageError, lacking_extra
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +49,7 @@ class Network:
 
 def require_extra() -> None:
     if not find_spec("transformers"):
-        raise UsageError(
-            'The embedding needs an optional extra. In the clone, run: pip install -e ".[embedding]". '
-            "Or use method=auto, which needs none."
-        )
+        raise UsageError(lacking_extra("Unlike method=auto, the embedding", "embedding"))
 
 
 @cachetools.cached(cachetools.LRUCache(2), condition=threading.Condition())
@@ -69,7 +66,7 @@ def load_network(model: str, device: torch.device) -> Network:
             module, settings = _from_pretrained(transformers, model, local_files_only=False)
         except Exception as error:  # the hub's clients raise anything
             raise ObjrecError(
-                f"The model {model} cannot be loaded: {str(error).strip().partition(chr(10))[0].rstrip('.')}. Check "
+                f"The model {model} cannot be loaded: {_first_line(error.__cause__ or error)}. Check "
                 "its name and the network. Without a network, copy the model's folder here and name that in "
                 "method.network.model (method.embedding.network.model for deep), or use method=auto."
             ) from error
@@ -85,6 +82,10 @@ def load_network(model: str, device: torch.device) -> Network:
     )
     options = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
     return Network(module, options, getattr(module.config, "patch_size", _CONVOLUTION_PATCH), mean, deviation, digest)
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def _quickest_type(device: torch.device) -> torch.dtype:
