@@ -115,6 +115,12 @@ def test_a_place_goes_to_the_variant_that_fits_it_and_to_every_copy_of_that_pict
     assert lefts == {"0": [30], "1": [400], "2": [30]}
 
 
+def test_a_large_package_beside_another_counts_once_though_its_variant_is_taller(index_of, poster, paste):
+    index = index_of([poster(0), np.vstack([poster(0), poster(1)[:70]]), poster(2)])
+    shelf = paste(poster(2), box(200, 10), wall=paste(poster(0), box(10, 10), (390, 260)))
+    assert sorted(matches(index.query(shelf, top="matches"))) == ["0", "2"]
+
+
 def test_the_same_design_in_other_colours_is_no_match(posters, poster, paste):
     assert not posters.query(paste(poster(3)[..., ::-1].copy(), SLANTED)).match
 

@@ -1,5 +1,6 @@
 """The embedding, with networks of random weights: they know nothing, but give like pictures like vectors."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 import torch
 
 from objrec_gpu import Index, ObjrecError, UsageError
-from objrec_gpu.methods.embedding import network
+from objrec_gpu.methods.embedding import network, whitening
 
 
 def of(model):
@@ -47,6 +48,24 @@ def test_other_kinds_of_network_serve_too(index_of, poster, tiny_model, tmp_path
     transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**settings)).save_pretrained(tmp_path)
     (tmp_path / "preprocessor_config.json").write_text("{}")
     assert index_of([poster(0), poster(1), poster(2)], *of(tmp_path)).query(poster(1)).hits[0].label == "1"
+
+
+def test_the_whitening_is_the_one_that_existing_indexes_were_made_with():
+    """Other maps need a new name for the extractor, or an old index would silently rank by chance."""
+    assert hashlib.sha256(whitening.WEIGHTS.read_bytes()).hexdigest().startswith("cdd0cd44a2fc9abd")
+
+
+def test_only_the_network_that_it_was_fitted_on_is_whitened():
+    fitted = str(np.load(whitening.WEIGHTS)["fingerprint"])
+    own, other = (whitening.projections(name, (384, 384), torch.device("cpu")) for name in (fitted, "another"))
+    assert all(one.mean.any() for one in own) and not any(one.mean.any() for one in other)
+
+
+def test_a_plain_backdrop_is_left_out_and_the_object_is_located_in_the_whole(index_of, poster, tiny_model):
+    page = np.full((400, 500, 3), 255, np.uint8)
+    page[100:340, 250:430] = poster(0)
+    (found,) = index_of([page], *of(tiny_model)).query(page).hits[0].instances
+    assert (np.min(found.in_image, 0) > [240, 90]).all() and (np.max(found.in_image, 0) < [440, 350]).all()
 
 
 def test_deep_adds_the_embedding_to_the_cues_of_auto(index_of, poster, tiny_model):

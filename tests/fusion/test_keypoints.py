@@ -11,7 +11,7 @@ import torch
 from objrec_gpu.core.devices import Runtime
 from objrec_gpu.images.decode import load, select
 from objrec_gpu.methods.keypoints import extractor
-from objrec_gpu.methods.keypoints.codes import decode, dot
+from objrec_gpu.methods.keypoints.codes import decode, decode_row, dot
 from objrec_gpu.methods.keypoints.config import PointsConfig
 from objrec_gpu.methods.keypoints.description import WEIGHTS
 from objrec_gpu.methods.keypoints.extractor import KeypointExtractor
@@ -48,8 +48,10 @@ def test_the_descriptor_is_the_one_that_existing_indexes_were_made_with():
 def test_the_compiled_dot_product_is_that_of_the_decoded_codes():
     codes = np.random.default_rng(0).integers(0, 256, (6, 24), np.uint8)
     codes[0], codes[1] = 0, 255
-    product = numba.njit(lambda codes, i, j: dot(codes, i, codes, j))
-    assert [[product(codes, i, j) for j in range(6)] for i in range(6)] == (decode(codes) @ decode(codes).T).tolist()
+    rows, product = np.empty((6, 48), np.int16), numba.njit(lambda rows, i, j: dot(rows, i, rows, j))
+    for row in range(6):
+        decode_row(codes, row, rows[row : row + 1])
+    assert [[product(rows, i, j) for j in range(6)] for i in range(6)] == (decode(codes) @ decode(codes).T).tolist()
 
 
 @pytest.mark.parametrize("device", DEVICES)

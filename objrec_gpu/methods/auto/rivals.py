@@ -13,6 +13,7 @@ from objrec_gpu.methods.keypoints.sightings import Sighting
 # The more of the query an object fills, the likelier it is that two pictures which fit it are views of one thing.
 # Below each share of the query, the intersection over union from which they are rivals:
 _SAME_PLACE = {0.3: 0.5, 0.8: 0.85}
+_APART = 0.1  # below which two matches are two objects, and so the query is a scene however large they are in it
 _BEATEN = 3.0  # log odds. A beaten claim falls no lower, so that it still ranks above unrelated images
 _SAME_DETAIL, _SAME_RIGID, _SAME_CLASH = 0.9, 0.95, 0.02  # between two copies of one picture
 
@@ -26,8 +27,10 @@ def settle(cases: Sequence[Case]) -> None:
         if claim.odds >= 0 and (sighting := claim.sighting) and not sighting.query_is_object
     ]
     holders: list[tuple[float, Sighting]] = []
-    for claim, sighting in sorted(claims, key=lambda pair: -pair[0].odds):
-        rival = next(((odds, other) for odds, other in holders if _is_same_place(sighting, other)), None)
+    claims.sort(key=lambda pair: -pair[0].odds)
+    is_scene = any(_overlap(sighting, claims[0][1]) < _APART for _, sighting in claims)
+    for claim, sighting in claims:
+        rival = next(((odds, other) for odds, other in holders if _is_same_place(sighting, other, is_scene)), None)
         if rival is None:
             holders.append((claim.odds, sighting))
         elif rival[1].stored is sighting.stored or not _is_same_picture(sighting, rival[1]):
@@ -35,11 +38,15 @@ def settle(cases: Sequence[Case]) -> None:
         sighting.stored.forget()
 
 
-def _is_same_place(one: Sighting, holder: Sighting) -> bool:
-    needed = [overlap for share, overlap in _SAME_PLACE.items() if holder.measures["of_query"] < share]
-    ours, theirs = one.corners[1], holder.corners[1]
-    common = cv2.intersectConvexConvex(ours, theirs)[0] if needed else 0
-    return common > min(needed, default=1) * (cv2.contourArea(ours) + cv2.contourArea(theirs) - common)
+def _is_same_place(one: Sighting, holder: Sighting, is_scene: bool) -> bool:
+    needed = [overlap for share, overlap in _SAME_PLACE.items() if is_scene or holder.measures["of_query"] < share]
+    return bool(needed) and _overlap(one, holder) > min(needed)
+
+
+def _overlap(one: Sighting, other: Sighting) -> float:
+    ours, theirs = one.corners[1], other.corners[1]
+    common = cv2.intersectConvexConvex(ours, theirs)[0]
+    return common / max(1, cv2.contourArea(ours) + cv2.contourArea(theirs) - common)
 
 
 def _is_same_picture(one: Sighting, other: Sighting) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from objrec_gpu.core.features import Array, offsets_from
-from objrec_gpu.methods.keypoints.codes import decode, dot
+from objrec_gpu.methods.keypoints.codes import decode, decode_row, dot
 from objrec_gpu.methods.keypoints.description import WORDS, shipped_descriptor
 from objrec_gpu.methods.keypoints.stored import PLACE_STEPS, SIZES, TURNS, Packed
 from objrec_gpu.ops.jit import compiled
@@ -18,6 +18,7 @@ class Probes(NamedTuple):
     """A query's keypoints, each filed under its nearest few words. Only those that share a word are compared."""
 
     points: Packed
+    decoded: Array  # (n, D) int16
     scales: Array  # (n,) float32: what makes each descriptor a unit vector
     starts: Array  # (WORDS + 1,): the word w has the keypoints rows[starts[w]:starts[w + 1]]
     rows: Array
@@ -30,11 +31,11 @@ def probes(points: Packed, *counts: int) -> list[Probes]:
     # With the word in the low bits of its likeness, a partition of values will do, which is five times as quick.
     keys = likeness.view(np.int32) & -WORDS | np.arange(WORDS, dtype=np.int32)
     nearest = (np.sort(np.partition(keys, -max(counts), 1)[:, -max(counts) :], 1) & WORDS - 1).astype(np.int16)
-    scales, filed = 1 / np.linalg.norm(descriptors, axis=1), []
+    decoded, scales, filed = descriptors.astype(np.int16), 1 / np.linalg.norm(descriptors, axis=1), []
     for count in counts:
         words = nearest[:, -count:].ravel()
         rows = (np.argsort(words, kind="stable") // count).astype(np.uint32)
-        filed.append(Probes(points, scales, offsets_from(np.bincount(words, minlength=WORDS)), rows))
+        filed.append(Probes(points, decoded, scales, offsets_from(np.bincount(words, minlength=WORDS)), rows))
     return filed
 
 
@@ -62,13 +63,15 @@ def match(query: Probes, gallery: Packed, image: int, least: float) -> Matches:
     # The query's keypoints, then the image's.
     enough = np.float32(_CHANCE + np.sqrt(least) * (1 - _CHANCE))
     best, partners = np.full(count, enough, np.float32), np.full(count, -1, np.int64)
-    codes, asked_codes, scales, starts, rows = gallery.code, query.points.code, query.scales, query.starts, query.rows
+    decoded, scales, starts, rows = query.decoded, query.scales, query.starts, query.rows
+    theirs = np.empty((1, decoded.shape[1]), np.int16)
     for own in range(asked_count, count):
         j = first + own - asked_count
-        word, scale = gallery.word[j], np.float32(1) / np.sqrt(np.float32(dot(codes, j, codes, j)))
+        decode_row(gallery.code, j, theirs)
+        word, scale = gallery.word[j], np.float32(1) / np.sqrt(np.float32(dot(theirs, 0, theirs, 0)))
         for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
             row = rows[entry]
-            cosine = np.float32(dot(asked_codes, row, codes, j)) * scales[row] * scale
+            cosine = np.float32(dot(decoded, row, theirs, 0)) * scales[row] * scale
             if cosine > enough:
                 if cosine > best[row]:
                     best[row], partners[row] = cosine, own
