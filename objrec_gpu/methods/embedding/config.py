@@ -27,8 +27,8 @@ class NetworkConfig:
 @dataclass
 class Config(MethodConfig):
     network: NetworkConfig = field(default_factory=NetworkConfig)
-    whole: float = 0.25  # the share of the whole pictures' likeness in the score; the rest is that of their patches
-    calibration: list[float] = field(default_factory=lambda: [0.715, 0, 7.9])
+    whole: float = 0.2  # the share of the whole pictures' likeness in the score; the rest is that of their patches
+    calibration: list[float] = field(default_factory=lambda: [0.611, 0, 4.4])
 
     def __post_init__(self) -> None:
         require_range("method.whole", self.whole, 0, 1)

@@ -70,7 +70,7 @@ class Embedding:
 
     def score(self, query: Embeddings, gallery: Embeddings, images: Array, floor: float) -> Array:
         wholes, patches, coherent = self.likeness(query, gallery, images)
-        return np.asarray(self._config.whole * wholes + (1 - self._config.whole) * (patches + coherent) / 2).clip(0)
+        return np.asarray(self._config.whole * wholes + (1 - self._config.whole) * (2 * patches + coherent) / 3).clip(0)
 
     @torch.inference_mode()
     def likeness(self, query: Embeddings, gallery: Embeddings, images: Array) -> Array:
