@@ -116,7 +116,7 @@ def test_a_place_goes_to_the_variant_that_fits_it_and_to_every_copy_of_that_pict
 
 
 def test_a_large_package_beside_another_counts_once_though_its_variant_is_taller(index_of, poster, paste):
-    index = index_of([poster(0), np.vstack([poster(0), poster(1)[:70]]), poster(2)])
+    index = index_of([poster(0), np.vstack([poster(0)[:200], poster(1)[:110]]), poster(2)])
     shelf = paste(poster(2), box(200, 10), wall=paste(poster(0), box(10, 10), (390, 260)))
     assert sorted(matches(index.query(shelf, top="matches"))) == ["0", "2"]
 
