@@ -1,6 +1,6 @@
 """Every method through every interface, cold and warm, on each kind of file and on a small and a large index.
 
-Run it on an idle machine. The large indexes take twenty minutes, and are kept in the folder OBJREC_WORK.
+Run it on an idle machine. The large indexes take up to an hour, and are kept in the folder OBJREC_WORK.
 """
 
 import json
@@ -26,6 +26,7 @@ from objrec_gpu import Index
 from objrec_gpu.engine.sources import image_files
 
 _METHODS = ("auto", "deep", "keypoints", "embedding", "mns", "histogram", "arg", "plastique")
+_PART_OF = {"keypoints": "auto", "embedding": "deep"}  # whose large index has their features too
 _USUAL = Kind(640, 480, "jpg")
 # How many files of each kind are indexed, and how many of those are asked.
 _KINDS = {
@@ -34,7 +35,7 @@ _KINDS = {
     for suffix in ("jpg", "png")
 }
 _FEW, _MANY = 10, 10_000  # stored images
-_FROM_PYTHON = "import sys, objrec_gpu; objrec_gpu.Index.open(sys.argv[1], device=sys.argv[2]).query(sys.argv[3])"
+_FROM_PYTHON = "import sys, objrec_gpu; objrec_gpu.Index.open(sys.argv[1], overrides=sys.argv[3:]).query(sys.argv[2])"
 
 
 def _objects(options: Namespace) -> list[str]:
@@ -56,7 +57,12 @@ def _indexes(options: Namespace) -> Iterator[tuple[list[str], Index]]:
     with scratch():
         for method in _METHODS:
             yield [f"`{method}`", str(_FEW)], index_afresh(_objects(options), options.device, method)
-            yield [f"`{method}`", f"{_MANY:,}"], Index.open(index_of(options, method, _MANY), device=options.device)
+            large = index_of(options, _PART_OF.get(method, method), _MANY)
+            yield [f"`{method}`", f"{_MANY:,}"], Index.open(large, method, device=options.device)
+
+
+def _overrides(index: Index) -> list[str]:
+    return [f"method={index.settings.method.name}", f"device={index.settings.device}"]
 
 
 @cache
@@ -91,12 +97,12 @@ def matrix_indexing(options: Namespace) -> Table:
 
 
 def matrix_queries(options: Namespace) -> Table:
-    """Warm, one call each. No index is asked a photo twice by one process, whose candidates would then be cached."""
+    """Warm, one call each: the medians."""
     table = [["ms, Python / HTTP", "stored", *map(str, _KINDS)]]
     sets = [_photos(options, kind)[:asked] for kind, (_, asked) in _KINDS.items()]
     first = _photos(options, _USUAL)[-1]
     for row, index in _indexes(options):
-        with serving(index.path, f"device={options.device}") as server, server.client() as client:
+        with serving(index.path, *_overrides(index)) as server, server.client() as client:
             askers: list[Callable[[str], object]] = [partial(_post, client, "query"), index.query]
             for ask in askers:
                 ask(first)
@@ -112,13 +118,14 @@ def matrix_queries(options: Namespace) -> Table:
 
 def matrix_cold(options: Namespace) -> Table:
     """From the start of a process to its first answer."""
-    photos, device = _photos(options, _USUAL), f"device={options.device}"
+    photos = _photos(options, _USUAL)
     table = [["seconds", "stored", "command", "Python", "HTTP", "command, each further query"]]
     for row, index in _indexes(options):
-        one, many = (cost([*OBJREC, "query", index.path, *photos[:count], device]).seconds for count in (1, 33))
-        from_python = cost([sys.executable, "-c", _FROM_PYTHON, index.path, options.device, photos[0]]).seconds
+        overrides = _overrides(index)
+        one, many = (cost([*OBJREC, "query", index.path, *photos[:count], *overrides]).seconds for count in (1, 33))
+        from_python = cost([sys.executable, "-c", _FROM_PYTHON, index.path, photos[0], *overrides]).seconds
         started = time.perf_counter()
-        with serving(index.path, device) as server, server.client() as client:
+        with serving(index.path, *overrides) as server, server.client() as client:
             _post(client, "query", photos[0])
             served = time.perf_counter() - started
         table.append([*row, *(f"{value:.1f}" for value in (one, from_python, served)), f"{(many - one) / 32:.3f}"])
@@ -138,8 +145,10 @@ def matrix_building(options: Namespace) -> Table:
             with serving(Path("index"), device) as server, server.client() as client:
                 _post(client, "images", photos[-1])
                 few.append(seconds(partial(_post, client, "images", *photos[_FEW : 2 * _FEW])))
-            many = json.loads(index_of(options, method, _MANY).with_suffix(".json").read_text())
-            cells = f"{many['seconds']:.0f}", f"{many['megabytes']:,.0f} MB"
+            cells = "", ""
+            if method not in _PART_OF:
+                spent = json.loads(index_of(options, method, _MANY).with_suffix(".json").read_text())
+                cells = f"{spent['seconds']:.0f}", f"{spent['megabytes']:,.0f} MB"
             table.append([f"`{method}`", *(f"{value:.2f}" for value in few), *cells])
     distractors = image_files(str(distractor_folders(options.data, work_folder(), _MANY)[0]))
     few, many = (seconds(partial(decode_only, files, CORES)) for files in (photos[:_FEW], distractors))

@@ -8,7 +8,7 @@ import torch
 from objrec_gpu.core.features import Array, offsets_from
 from objrec_gpu.methods.keypoints.codes import decode, decode_row, dot
 from objrec_gpu.methods.keypoints.description import WORDS, shipped_descriptor
-from objrec_gpu.methods.keypoints.stored import PLACE_STEPS, SIZES, TURNS, Packed
+from objrec_gpu.methods.keypoints.stored import PLACE_STEPS, SIZES, TURNS, Packed, word_keys
 from objrec_gpu.ops.jit import compiled
 
 _CHANCE = np.float32(0.5)  # the cosine between descriptors from which a match is worth anything
@@ -27,9 +27,7 @@ class Probes(NamedTuple):
 def probes(points: Packed, *counts: int) -> list[Probes]:
     """File the keypoints once for each number of words."""
     descriptors = decode(points.code)
-    likeness = (torch.from_numpy(descriptors) @ shipped_descriptor(torch.device("cpu")).words.T).numpy()
-    # With the word in the low bits of its likeness, a partition of values will do, which is five times as quick.
-    keys = likeness.view(np.int32) & -WORDS | np.arange(WORDS, dtype=np.int32)
+    keys = word_keys(torch.from_numpy(descriptors), shipped_descriptor(torch.device("cpu")).words).numpy()
     nearest = (np.sort(np.partition(keys, -max(counts), 1)[:, -max(counts) :], 1) & WORDS - 1).astype(np.int16)
     decoded, scales, filed = descriptors.astype(np.int16), 1 / np.linalg.norm(descriptors, axis=1), []
     for count in counts:

@@ -20,6 +20,14 @@ SIZES = (2 ** (np.arange(256) / _SIZE_STEPS)).astype(np.float32)
 TURNS = np.exp(np.arange(256) * (1j * math.pi / 128)).astype(np.complex64)
 
 
+def word_keys(descriptors: Tensor, words: Tensor) -> Tensor:
+    """int32 that order the near words by likeness, with the word in the low bits: values sort faster than places."""
+    likeness = (descriptors @ words.T).view(torch.int32)
+    return likeness.bitwise_and_(-len(words)).bitwise_or_(
+        torch.arange(len(words), dtype=torch.int32, device=words.device)
+    )
+
+
 def pack(xy: Tensor, sigma: Tensor, angle: Tensor, descriptors: Tensor, words: Tensor) -> dict[str, Tensor]:
     """Positions and sizes are in pixels of the canvas."""
     return {
@@ -27,7 +35,7 @@ def pack(xy: Tensor, sigma: Tensor, angle: Tensor, descriptors: Tensor, words: T
         "size": (sigma.log2() * _SIZE_STEPS).round().clamp(0, 255).byte(),
         "angle": ((angle * (128 / math.pi)).round().int() & 255).byte(),
         "code": encode(descriptors),
-        "word": (descriptors @ words.T).argmax(-1).short(),
+        "word": (word_keys(descriptors, words).amax(-1) & len(words) - 1).short(),
     }
 
 
