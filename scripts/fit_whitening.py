@@ -51,7 +51,7 @@ def _pairs(job: tuple[int, Picture]) -> tuple[Tensor, Tensor]:
     wholes, grids = network(torch.from_numpy(np.array(shown)), _CONFIG.depth)
     patches, cell = [], size / grids.shape[2:0:-1]
     for affine, grid, view in zip(maps, grids[1:], shown[1:], strict=True):
-        cells = detailed(view, network.patch)
+        cells = detailed(view, *grid.shape[:2])
         sources = np.floor(((cells + 0.5) * cell - affine[:, 2]) @ np.linalg.inv(affine[:, :2]).T / cell).astype(int)
         inside = ((sources >= 0) & (sources < grids.shape[2:0:-1])).all(1)
         (x, y), (from_x, from_y) = cells[inside].T, sources[inside].T

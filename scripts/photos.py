@@ -1,4 +1,4 @@
-"""Photos of any size and format that no default was tuned on: a stored object, lying on a wall of other photos."""
+"""New photos of any size and format: a stored object, lying on a wall of other photos."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -34,7 +34,7 @@ def follow_loose_files(writer: Writer, roots: set[str]) -> None:
         if roots <= known:
             return
         known |= writer.catalogue(segment).distinct("root")
-    _follow(writer, roots - known, sorted(known - {INSIDE_INDEX}))
+    _follow(writer, roots - known, sorted(known - {INSIDE_INDEX, *writer.manifest.folders}))
 
 
 def _follow(writer: Writer, new_folders: set[str], known: Collection[str]) -> dict[str, str]:

@@ -7,9 +7,11 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from objrec_gpu.images.archives import READER, Contents, read_headers
 from objrec_gpu.store.files import write_atomically
+from objrec_gpu.store.manifest import find_manifest
 from objrec_gpu.store.writer import Writer
 
 TAR_TABLES = "tars"
@@ -18,6 +20,7 @@ TAR_TABLES = "tars"
 @contextmanager
 def keeping_tar_tables(writer: Writer) -> Iterator[None]:
     """Meanwhile, this thread reads a tar file's headers only if its size or time differs from its table's."""
+    unwritten: dict[Path, bytes] = {}
 
     def read(archive: str, size: int, modified_ns: int) -> Contents:
         name = hashlib.sha256(os.fsencode(os.path.realpath(archive))).hexdigest()[:24]
@@ -28,9 +31,8 @@ def keeping_tar_tables(writer: Writer) -> Iterator[None]:
                 return Contents({name: tuple(span) for name, span in images.items()}, other_files, None)
         found = read_headers(archive, size, modified_ns)
         if found.images and not found.problem:
-            writer.create()
             table = json.dumps([[size, modified_ns], found.images, found.other_files])
-            write_atomically(path, gzip.compress(table.encode(), compresslevel=1))
+            unwritten[path] = gzip.compress(table.encode(), compresslevel=1)
         return found
 
     token = READER.set(read)
@@ -38,3 +40,6 @@ def keeping_tar_tables(writer: Writer) -> Iterator[None]:
         yield
     finally:
         READER.reset(token)
+        # Only now, since a run that fails before its first commit must leave no index behind.
+        for path, table in unwritten.items() if find_manifest(writer.index) else ():
+            write_atomically(path, table)

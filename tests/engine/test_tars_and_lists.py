@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from objrec_gpu import UsageError
+from objrec_gpu import Index, UsageError
+from objrec_gpu.engine.compose import load_settings
 from objrec_gpu.images import archives
 from objrec_gpu.images.lists import paths_in
 
@@ -59,6 +60,14 @@ def test_a_sync_of_tar_files_does_only_the_difference(index, pack, labels, decod
     shutil.move("set", "moved")
     assert index.add("moved").unchanged == 11 and decoded == ["000000020.png"]
     assert index.remove("moved/0.tar") == 11 and not labels(index)
+
+
+def test_a_first_run_that_fails_leaves_no_index(pack, monkeypatch):
+    pack("set/0.tar", [0, 1])
+    monkeypatch.setattr("objrec_gpu.engine.indexing.describe", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        Index("new", load_settings(["method=mns"])).add("set")
+    assert not os.path.exists("new")
 
 
 def test_a_later_sync_reads_only_the_headers_of_changed_tar_files(index, pack, labels, monkeypatch):

@@ -196,6 +196,7 @@ def test_two_toned_pictures_match_by_their_detail_and_not_by_their_palette(index
     index = index_of([make(seed) for seed in range(3)])
     queries = [cv2.resize(make(seed), None, fx=0.9, fy=0.9) for seed in (1, 3, 4)]
     assert [matches(result) for result in index.query_many(queries)] == [["1"], [], []]
+    assert matches(index.query(queries[0], top=1)) == ["1"]
 
 
 def test_a_stored_picture_is_first_however_plain_and_among_any_number_of_near_copies(index_of, poster):
@@ -206,9 +207,12 @@ def test_a_stored_picture_is_first_however_plain_and_among_any_number_of_near_co
     assert [hit.label for hit in best if hit.match] == list("01234567")
 
 
-def test_every_view_of_an_object_that_fills_the_query_is_a_match(index_of, solids):
+def test_every_view_of_an_object_that_fills_the_query_is_a_match_even_beside_a_close_up(index_of, solids, poster):
     index = index_of([render(solids[0], angle).pixels for angle in (-30, -10, 10, 30)])
     assert sorted(matches(index.query(render(solids[0], 0).pixels))) == list("0123")
+    worn = poster(0)
+    worn[170:] = poster(1)[170:]
+    assert sorted(matches(index_of([poster(0), worn, poster(0)[60:124, 50:114]]).query(poster(0)))) == list("012")
 
 
 def test_every_choice_of_cues_has_weights_and_a_large_index_asks_for_more_evidence():
@@ -221,6 +225,15 @@ def test_every_choice_of_cues_has_weights_and_a_large_index_asks_for_more_eviden
         )
         assert one == hundred and one.keys() == {"prior", "keypoints", "pixels", *cues}
         assert many["prior"] == pytest.approx(one["prior"] - math.log(1000) / 2)
+
+
+def test_better_geometry_never_ranks_lower_however_two_toned_the_pictures():
+    wrong = examination.unseen() | {"mns": 0.9, "histogram": 0.95, "in_any_order": 5, "two_tone": 1, "in_colour": 1}
+    wrong |= {"both_cut_out": 0, "is_print": 0, "is_identical": False}
+    weighed = fusion.Fusion.shipped(["mns", "histogram"])
+    steps = [wrong | dict.fromkeys(["of_query", "of_image", "detail"], x) | {"support": 20 * x} for x in np.r_[0:1:21j]]
+    claims = [examination.Claim(None, one, weighed.verdict(one, 1), False) for one in steps]
+    assert claims[0].odds < 0 < claims[-1].odds and np.diff([claim.merit for claim in claims]).min() >= 0
 
 
 def test_cues_are_configuration(index_of, fronts, solids):

@@ -11,6 +11,7 @@ import torch
 
 from objrec_gpu import Index, ObjrecError, UsageError
 from objrec_gpu.methods.embedding import network, whitening
+from objrec_gpu.methods.embedding.config import NetworkConfig
 
 
 def of(model):
@@ -41,24 +42,33 @@ def test_other_kinds_of_network_serve_too(index_of, poster, tiny_model, tmp_path
     small = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
     settings = {
         "ViT": small,
-        "ResNet": {"hidden_sizes": [16, 32, 48], "depths": [1, 1, 1], "embedding_size": 8},
+        "ResNet": {"hidden_sizes": [16, 32, 48, 48], "depths": [1, 1, 1, 1], "embedding_size": 8},
         "CLIP": {"vision_config": small, "text_config": small},
     }[kind]
     torch.manual_seed(0)
     transformers.AutoModel.from_config(getattr(transformers, f"{kind}Config")(**settings)).save_pretrained(tmp_path)
     (tmp_path / "preprocessor_config.json").write_text("{}")
-    assert index_of([poster(0), poster(1), poster(2)], *of(tmp_path)).query(poster(1)).hits[0].label == "1"
+    assert (
+        index_of([poster(0), poster(1), poster(2)], *of(tmp_path), "method.network.depth=1")
+        .query(poster(1))
+        .hits[0]
+        .label
+        == "1"
+    )
 
 
 def test_the_whitening_is_the_one_that_existing_indexes_were_made_with():
     """Other maps need a new name for the extractor, or an old index would silently rank by chance."""
-    assert hashlib.sha256(whitening.WEIGHTS.read_bytes()).hexdigest().startswith("cdd0cd44a2fc9abd")
+    assert hashlib.sha256(whitening.WEIGHTS.read_bytes()).hexdigest().startswith("523cbf602d9c053b")
 
 
-def test_only_the_network_that_it_was_fitted_on_is_whitened():
-    fitted = str(np.load(whitening.WEIGHTS)["fingerprint"])
-    own, other = (whitening.projections(name, (384, 384), torch.device("cpu")) for name in (fitted, "another"))
-    assert all(one.mean.any() for one in own) and not any(one.mean.any() for one in other)
+def test_the_default_network_is_whitened_and_no_other():
+    hub, usual, cpu = pytest.importorskip("huggingface_hub"), NetworkConfig(), torch.device("cpu")
+    assert not any(one.mean.any() for one in whitening.projections("another", (384, 384), cpu))
+    if not hub.try_to_load_from_cache(usual.model, "model.safetensors"):
+        pytest.skip(f"{usual.model} has not been downloaded")
+    fingerprint = network.load_network(usual.model, cpu).fingerprint(usual.depth)
+    assert all(one.mean.any() for one in whitening.projections(fingerprint, (384, 384), cpu))
 
 
 def test_a_plain_backdrop_is_left_out_and_the_object_is_located_in_the_whole(index_of, poster, tiny_model):

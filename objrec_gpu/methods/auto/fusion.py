@@ -16,6 +16,7 @@ WEIGHTS = Path(__file__).with_name("weights.json")  # written by scripts/fit_fus
 
 _FITTED_SIZE = 100  # images in an index, about, of the sets that the weights were fitted on
 _IDENTICAL = 40.0  # log odds, for the very same pixels
+_PIXELS_AGREE = 1.5  # log odds
 _TWO_TONE_WORTH, _SHARED_LETTERS = 3.0, 14.0  # log odds
 _WIDE_SUPPORT, _LETTERS_ALIKE = 30.0, (8, 12)  # weights of matches: that agree; of the best few, in any order
 TWO_TONE = "two_tone"  # lowers the confidence, and not the score
@@ -95,36 +96,40 @@ class Fusion:
         return np.asarray(0.5 + np.arctan(odds / 10) / math.pi)
 
     def verdict(self, measures: Mapping[str, float], images: int, is_copy: bool = False) -> dict[str, float]:
-        """What each cue adds to the log odds, by the likelier of the two explanations.
+        """What each cue adds to the log odds, in the likelier explanation. `prior` has what the other adds.
 
         The more images there are, the less likely is each one beforehand.
         """
-        cues = self._explain(measures, aligned_terms(measures), self.aligned)
+        explanations = [self._explain(measures, aligned_terms(measures), self.aligned)]
+        if not is_copy:
+            explanations.append(self._explain(measures, unaligned_terms(measures), self.unaligned))
+        merits = np.array([sum(cues.values()) for cues, _ in explanations])
+        odds = merits - [unproven for _, unproven in explanations]
+        likelier, merit = int(odds.argmax()), float(np.logaddexp.reduce(merits))
+        cues = explanations[likelier][0]
+        cues["prior"] += merit - float(merits[likelier]) - crowding(images)
         if is_copy:  # the cues that see whole pictures cannot vouch for a second place
             cues |= {cue: min(1.0, cues[cue]) for cue in self.cues}
-        else:
-            other = self._explain(measures, unaligned_terms(measures), self.unaligned)
-            lead = sum(cues.values()) - sum(other.values())
-            cues = cues if lead >= 0 else other
-            cues["prior"] += math.log1p(math.exp(-abs(lead)))  # the odds of the two add up
-        return cues | {"prior": cues["prior"] - crowding(images)}
+        doubt = float(np.logaddexp.reduce(odds)) - merit
+        return cues | ({TWO_TONE: doubt} if doubt else {})
 
-    def _explain(self, measures: Mapping[str, float], terms: Terms, weights: Weights) -> dict[str, float]:
+    def pixels_agree(self, measures: Mapping[str, float]) -> bool:
+        """Whether they vouch for the alignment."""
+        return bool(log_odds(aligned_terms(measures), self.aligned)["pixels"] > _PIXELS_AGREE)
+
+    def _explain(self, measures: Mapping[str, float], terms: Terms, weights: Weights) -> tuple[dict[str, float], float]:
+        """The log odds by cue, and how much of them ranks but proves nothing."""
         cues = {cue: float(odds) for cue, odds in log_odds(terms, weights).items()}
         if measures["is_identical"]:
-            return cues | {"identical": _IDENTICAL}
-        # Pages, logos and tinted photos all have one palette, and look alike as wholes. That ranks, and proves little.
+            return cues | {"identical": _IDENTICAL}, 0
+        # Pages, logos and tinted photos all have one palette, and look alike as wholes.
         by_looks = sum(cues.get(cue, 0) for cue in self.cues if cue not in SLOW)
         by_looks += weights["pixels"].get("colour", 0) * terms["pixels"].get("colour", 0)
         unproven = measures["two_tone"] * max(0, by_looks - _TWO_TONE_WORTH)
         # And any two prints share letters, which line up here and there. The same print agrees widely, or exactly.
         is_partial = max(0, 1 - measures["support"] / _WIDE_SUPPORT) * (1 - max(0, measures["rigid"]) ** 2)
-        unproven += (
-            measures["is_print"]
-            * is_partial
-            * np.interp(measures["in_any_order"], _LETTERS_ALIKE, (0, _SHARED_LETTERS))
-        )
-        return cues | ({TWO_TONE: -float(unproven)} if unproven else {})
+        letters = float(np.interp(measures["in_any_order"], _LETTERS_ALIKE, (0, _SHARED_LETTERS)))
+        return cues, unproven + measures["is_print"] * is_partial * letters
 
 
 def crowding(images: int) -> float:

@@ -154,7 +154,7 @@ def _score(odds: float) -> float:
 
 def _finding(asked: View, case: Case) -> Finding:
     best, stored = case.best, case.stored.view
-    is_located = best.measures["support"] >= _LOCATED or best.cues["pixels"] > 1
+    is_located = best.measures["support"] >= _LOCATED or best.pixels_agree
 
     def verdict() -> Verdict:
         claims = sorted((claim for claim in case.claims if claim.odds >= 0), key=lambda claim: -claim.odds) or [best]

@@ -13,7 +13,7 @@ from objrec_gpu.methods.keypoints.sightings import Sighting
 # The more of the query an object fills, the likelier it is that two pictures which fit it are views of one thing.
 # Below each share of the query, the intersection over union from which they are rivals:
 _SAME_PLACE = {0.3: 0.5, 0.8: 0.85}
-_APART = 0.1  # below which two matches are two objects, and so the query is a scene however large they are in it
+_APART = 0.2  # of the smaller. Matches that share less are two objects, and so the query is a scene whatever their size
 _BEATEN = 3.0  # log odds. A beaten claim falls no lower, so that it still ranks above unrelated images
 _SAME_DETAIL, _SAME_RIGID, _SAME_CLASH = 0.9, 0.95, 0.02  # between two copies of one picture
 
@@ -28,7 +28,7 @@ def settle(cases: Sequence[Case]) -> None:
     ]
     holders: list[tuple[float, Sighting]] = []
     claims.sort(key=lambda pair: -pair[0].odds)
-    is_scene = any(_overlap(sighting, claims[0][1]) < _APART for _, sighting in claims)
+    is_scene = any(claim.pixels_agree and _are_apart(sighting, claims[0][1]) for claim, sighting in claims)
     for claim, sighting in claims:
         rival = next(((odds, other) for odds, other in holders if _is_same_place(sighting, other, is_scene)), None)
         if rival is None:
@@ -40,13 +40,19 @@ def settle(cases: Sequence[Case]) -> None:
 
 def _is_same_place(one: Sighting, holder: Sighting, is_scene: bool) -> bool:
     needed = [overlap for share, overlap in _SAME_PLACE.items() if is_scene or holder.measures["of_query"] < share]
-    return bool(needed) and _overlap(one, holder) > min(needed)
+    common, ours, theirs = _areas(one, holder)
+    return any(common > overlap * (ours + theirs - common) for overlap in needed)
 
 
-def _overlap(one: Sighting, other: Sighting) -> float:
+def _are_apart(one: Sighting, other: Sighting) -> bool:
+    common, *own = _areas(one, other)
+    return common < _APART * min(own)
+
+
+def _areas(one: Sighting, other: Sighting) -> tuple[float, float, float]:
+    """In the query: of their intersection, and of each."""
     ours, theirs = one.corners[1], other.corners[1]
-    common = cv2.intersectConvexConvex(ours, theirs)[0]
-    return common / max(1, cv2.contourArea(ours) + cv2.contourArea(theirs) - common)
+    return cv2.intersectConvexConvex(ours, theirs)[0], cv2.contourArea(ours), cv2.contourArea(theirs)
 
 
 def _is_same_picture(one: Sighting, other: Sighting) -> bool:

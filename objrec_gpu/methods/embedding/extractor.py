@@ -45,7 +45,7 @@ class EmbeddingExtractor:
             for batch in (numbers[start : start + step] for start in range(0, len(numbers), step)):
                 described.update(zip(batch, self._describe(network, [resized[i] for i in batch]), strict=True))
         wholes, grids = zip(*(described[number] for number in range(len(pictures))), strict=True)
-        cells = [detailed(pixels, network.patch) for pixels in resized]
+        cells = [detailed(pixels, *grid.shape[:2]) for pixels, grid in zip(resized, grids, strict=True)]
         vectors = [grid[own[:, 1], own[:, 0]] for grid, own in zip(grids, cells, strict=True)]
         columns = {"vector": np.concatenate(vectors), "cell": np.concatenate(cells).astype(np.uint8)}
         return {
@@ -68,9 +68,8 @@ class EmbeddingExtractor:
             return zip(*(part.cpu().numpy() for part in parts), strict=True)
 
 
-def detailed(pixels: Array, patch: int) -> Array:
+def detailed(pixels: Array, rows: int, columns: int) -> Array:
     """(n, 2): the column and row of each patch that is not flat."""
-    rows, columns = pixels.shape[0] // patch, pixels.shape[1] // patch
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     means, squares = (cv2.resize(one, (columns, rows), interpolation=cv2.INTER_AREA) for one in (grey, grey * grey))
     variances = (squares - means**2).ravel()

@@ -20,7 +20,8 @@ def framed(picture: Picture, side: int) -> tuple[Array, Array]:
     crop, region = picture.crop(side), np.array(picture.region, np.float32)
     if crop.mask is not None:
         return np.where(crop.mask[..., None], crop.pixels, np.uint8(255)), region
-    if (mask := foreground(crop.pixels, may_touch=True)) is None:
+    # A sketch's region is tight already, and its fine lines would pass for specks.
+    if picture.strokes is not None or (mask := foreground(crop.pixels, may_touch=True)) is None:
         return crop.pixels, region
     x, y, width, height = cv2.boundingRect(mask)
     size = mask.shape[::-1]
@@ -37,6 +38,6 @@ def in_patches(pixels: Array, patches: int, patch: int) -> Array:
     size = columns * patch, round(patches / columns) * patch
     pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if width > size[0] else cv2.INTER_CUBIC)
     sample = pixels[::3, ::3].reshape(-1, 3).T.copy()
-    black, white = np.percentile(sample.min(0), 1), np.percentile(sample.max(0), 99)
+    black, white = min(np.percentile(sample.min(0), 1), 255 - _LEAST_RANGE), np.percentile(sample.max(0), 99)
     levels = (np.arange(256) - black) * (255 / max(white - black, _LEAST_RANGE))
     return cv2.LUT(pixels, levels.clip(0, 255).astype(np.uint8))

@@ -1,6 +1,5 @@
 """Loading a vision network, and reading it in one way whatever its kind."""
 
-import hashlib
 import inspect
 import logging
 import threading
@@ -27,7 +26,7 @@ class Network:
     patch: int  # side, in pixels
     mean: Tensor  # (3, 1, 1), from 0 to 255
     deviation: Tensor
-    digest: str  # of its last weights, which tell it from other networks wherever it is kept
+    digest: str  # a sum of weights, which tells it from other networks whatever its folder and the order of its layers
 
     def fingerprint(self, depth: float) -> str:
         """Of the tokens that it gives."""
@@ -74,7 +73,7 @@ def load_network(model: str, device: torch.device) -> Network:
     parameters = inspect.signature(module.forward).parameters
     if "pixel_values" not in parameters:
         raise UsageError(f"The model {model} does not take images. Name a vision model.")
-    digest = hashlib.sha256([*module.parameters()][-1].detach().float().numpy().tobytes()).hexdigest()[:16]
+    digest = f"{sum(one.detach().double().abs().sum() for one in module.parameters() if one.ndim == 1):.6g}"
     module = module.to(device, _quickest_type(device)).eval()
     mean, deviation = (
         255 * torch.tensor(settings.get(key, default), device=device)[:, None, None]

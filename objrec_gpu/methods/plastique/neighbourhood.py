@@ -20,7 +20,9 @@ class Neighbourhood:
         # One covariance for each harmonic, with the mirror images: no turn or mirror of any map changes it.
         rows = torch.complex(*with_mirrors(maps)).flatten(2).transpose(0, 1)
         ridge = _RIDGE * rows.shape[1] * torch.view_as_real(rows).square().mean() * 2
-        self._inverse = torch.linalg.inv(rows.mH @ rows + ridge * torch.eye(rows.shape[2], device=maps.device))
+        covariances = rows.mH @ rows + ridge * torch.eye(rows.shape[2], device=maps.device)
+        # On the host: they are small, and CUDA's solvers fail if two threads are the first to call them.
+        self._inverse = torch.linalg.inv(covariances.cpu()).to(maps.device)
         self._ones, self._others = self._whitened(maps)
 
     def likeness_of(self, maps: Tensor) -> Array:
