@@ -31,7 +31,7 @@ _USUAL = Kind(640, 480, "jpg")
 # How many files of each kind are indexed, and how many of those are asked.
 _KINDS = {
     Kind(*size, suffix): counts
-    for size, counts in {(160, 120): (128, 10), (640, 480): (64, 10), (4000, 3000): (4, 3)}.items()
+    for size, counts in {(160, 120): (128, 10), (640, 480): (64, 10), (4000, 3000): (4, 4)}.items()
     for suffix in ("jpg", "png")
 }
 _FEW, _MANY = 10, 10_000  # stored images
@@ -70,8 +70,14 @@ def _peers(device: str) -> dict[str, SiftPeer | DinoPeer]:
     return {"SIFT": SiftPeer(CORES), "DINOv2": DinoPeer(device)}
 
 
-def _median_ms(ask: Callable[[str], object], files: Sequence[str]) -> str:
-    return f"{1000 * median(seconds(partial(ask, file)) for file in files):,.0f}"
+def _medians(files: Sequence[str], *askers: Callable[[str], object]) -> str:
+    """Milliseconds. The askers take turns at being first, which reads a query's candidates from the disk."""
+    times: list[list[float]] = [[] for _ in askers]
+    for number, file in enumerate(files):
+        for ask, own in [*zip(askers, times, strict=True)][:: (-1) ** number]:
+            own.append(seconds(partial(ask, file)))
+            time.sleep(0.03)  # until its threads have stopped spinning
+    return " / ".join(f"{1000 * median(own):,.0f}" for own in times)
 
 
 def _post(client: httpx.Client, route: str, *files: str) -> None:
@@ -103,17 +109,14 @@ def matrix_queries(options: Namespace) -> Table:
     first = _photos(options, _USUAL)[-1]
     for row, index in _indexes(options):
         with serving(index.path, *_overrides(index)) as server, server.client() as client:
-            askers: list[Callable[[str], object]] = [partial(_post, client, "query"), index.query]
-            for ask in askers:
-                ask(first)
-            served, direct = ([_median_ms(ask, files) for files in sets] for ask in askers)
-        table.append([*row, *map(" / ".join, zip(direct, served, strict=True))])
+            _medians([first] * 2, index.query, served := partial(_post, client, "query"))
+            table.append([*row, *(_medians(files, index.query, served) for files in sets)])
     for name, peer in _peers(options.device).items():
         peer.index(_objects(options))
         peer.prepare()
         peer.query([first])
-        table.append([name, str(_FEW), *(_median_ms(lambda file: peer.query([file]), files) for files in sets)])  # noqa: B023
-    return [*table, ["decoding alone", "", *(_median_ms(lambda file: decode_only([file], 1), files) for files in sets)]]
+        table.append([name, str(_FEW), *(_medians(files, lambda file: peer.query([file])) for files in sets)])  # noqa: B023
+    return [*table, ["decoding alone", "", *(_medians(files, lambda file: decode_only([file], 1)) for files in sets)]]
 
 
 def matrix_cold(options: Namespace) -> Table:
