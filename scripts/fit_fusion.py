@@ -161,7 +161,7 @@ def left_out(options: Namespace) -> Table:
             others = [one for one in measured if one.task.source != own.task.source]
             pairs, fitted = own.only("dear", cues), fit_stage(others, "dear", cues, *_EXPLANATIONS)
             each = [sum(log_odds(terms(pairs), one).values()) for terms, one in zip(_EXPLANATIONS, fitted, strict=True)]
-            odds, right = np.logaddexp(*each), pairs["right"] > 0
+            odds, right = np.logaddexp.reduce(each), pairs["right"] > 0
             first = np.take_along_axis(right, np.argmax(odds, 1)[:, None], 1).sum() / len(own.task.asked)
             table[-1].append(f"{100 * first:.1f} ({100 * np.mean(np.where(right, -1, odds).max(1) >= 0):.0f})")
     return table

@@ -32,7 +32,7 @@ def _viewpoint(size: Array, random: np.random.Generator) -> Array:
     """Nearly upright, as the network expects, and mostly closer."""
     axis, squeeze = turn(random.uniform(0, 7)), np.diag([1, math.exp(-random.uniform(0, 0.6))])
     linear = turn(random.normal(0, 0.25)) @ axis @ squeeze @ axis.T * random.uniform(0.9, 1.7)
-    return np.c_[linear, (np.eye(2) - linear) @ size / 2 + random.normal(0, 0.08, 2) * size]
+    return np.column_stack([linear, (np.eye(2) - linear) @ size / 2 + random.normal(0, 0.08, 2) * size])
 
 
 @torch.inference_mode()

@@ -154,8 +154,8 @@ def matrix_building(options: Namespace) -> Table:
                 cells = f"{spent['seconds']:.0f}", f"{spent['megabytes']:,.0f} MB"
             table.append([f"`{method}`", *(f"{value:.2f}" for value in few), *cells])
     distractors = image_files(str(distractor_folders(options.data, work_folder(), _MANY)[0]))
-    few, many = (seconds(partial(decode_only, files, CORES)) for files in (photos[:_FEW], distractors))
-    return [*table, ["decoding alone", "", f"{few:.2f}", "", f"{many:.0f}", ""]]
+    of_few, of_many = (seconds(partial(decode_only, files, CORES)) for files in (photos[:_FEW], distractors))
+    return [*table, ["decoding alone", "", f"{of_few:.2f}", "", f"{of_many:.0f}", ""]]
 
 
 if __name__ == "__main__":

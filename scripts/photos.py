@@ -44,7 +44,7 @@ def _wall(tiles: Sequence[str], kind: Kind, random: np.random.Generator) -> Arra
     pixels = np.empty((kind.height, kind.width, 3), np.uint8)
     for band in np.array_split(pixels, max(1, kind.height // _TILE)):
         for tile in np.array_split(band, max(1, kind.width // _TILE), 1):
-            tile[:] = cv2.resize(load(tiles[random.integers(len(tiles))], max(tile.shape)).pixels, tile.shape[1::-1])
+            tile[:] = cv2.resize(load(random.choice(tiles), max(tile.shape)).pixels, tile.shape[1::-1])
     return pixels
 
 
