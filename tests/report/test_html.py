@@ -82,9 +82,10 @@ def test_name_stays_text_wherever_it_appears(page, hit, odd_name):
         found = Result(name, [hit(path=name, label=name)], warnings=[name], preview=PREVIEW)
         return page([found, Result(name, error=name)], title=name)
 
-    plain, odd = named("NAME"), named(odd_name)
+    plain, odd = named("IN/NAME"), named(odd_name)
     assert odd.structure() == plain.structure()
-    assert odd.text == plain.text.replace("NAME", printable(odd_name))
+    whole, last = printable(odd_name), printable(os.path.basename(odd_name))
+    assert odd.text == plain.text.replace("IN/NAME", whole).replace("NAME", last)
     assert set(odd.values("title") + odd.values("aria-label")) == {printable(odd_name)}
 
 
