@@ -29,3 +29,9 @@ def draw_mosaic(region: Array, places: Array, colours: Array, tiles: float) -> P
     palette = np.concatenate([np.full((1, 3), _BACKDROP, np.uint8), colours.reshape(-1, 3)])
     canvas = palette.take(cv2.dilate(numbers, stripe).astype(np.intp), 0)
     return Preview(encode_jpeg(canvas, 75).tobytes(), width, height)
+
+
+def tiles_for(region: Array, grid: Array | int) -> float:
+    """For the cells of a grid of so many columns and rows: square tiles must be as long as those, to leave no gaps."""
+    size = region[2:] - region[:2]
+    return float(size.prod() / (size / grid).max() ** 2)

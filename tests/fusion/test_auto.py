@@ -232,7 +232,7 @@ def test_better_geometry_never_ranks_lower_however_two_toned_the_pictures():
     wrong |= {"both_cut_out": 0, "is_print": 0, "is_identical": False}
     weighed = fusion.Fusion.shipped(["mns", "histogram"])
     steps = [wrong | dict.fromkeys(["of_query", "of_image", "detail"], x) | {"support": 20 * x} for x in np.r_[0:1:21j]]
-    claims = [examination.Claim(None, one, weighed.verdict(one, 1), False) for one in steps]
+    claims = [examination.Claim(None, one, weighed.verdict(one, 1)) for one in steps]
     assert claims[0].odds < 0 < claims[-1].odds and np.diff([claim.merit for claim in claims]).min() >= 0
 
 

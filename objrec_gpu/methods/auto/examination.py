@@ -48,7 +48,6 @@ class Claim:
     sighting: Sighting | None
     measures: dict[str, float]
     cues: dict[str, float]  # what each adds to the log odds
-    pixels_agree: bool
 
     @property
     def odds(self) -> float:
@@ -138,12 +137,7 @@ class Examination:
             "is_print": min(asked.palette.is_print, stored.palette.is_print),
             "is_identical": not is_copy and asked.view.digest == stored.view.digest,
         }
-        return Claim(
-            sighting,
-            measures,
-            self._fusion.verdict(measures, self._images, is_copy),
-            self._fusion.pixels_agree(measures),
-        )
+        return Claim(sighting, measures, self._fusion.verdict(measures, self._images, is_copy))
 
     def _look_obliquely(self, cases: list[Case], tilts: list[Tilt]) -> None:
         only = np.zeros(1, np.int64)

@@ -132,8 +132,8 @@ class Cascade:
 
     def rerank(self, query: Query, scores: Array, traits: Sequence[Suspect], images: int) -> list[Reranked]:
         cases = self.examine(query, traits, images)
-        settle(cases)
-        findings = [_finding(query.view, case) for case in cases]
+        settle(cases, self.fusion)
+        findings = [_finding(query.view, case, self.fusion) for case in cases]
         examined = [Reranked(_score(case.best.merit), found) for case, found in zip(cases, findings, strict=True)]
         return examined + [Reranked(score) for score in scores[len(cases) :].tolist()]
 
@@ -152,20 +152,22 @@ def _score(odds: float) -> float:
     return 1 + float(np.logaddexp(0, odds))
 
 
-def _finding(asked: View, case: Case) -> Finding:
+def _finding(asked: View, case: Case, fusion: Fusion) -> Finding:
     best, stored = case.best, case.stored.view
-    is_located = best.measures["support"] >= _LOCATED or best.pixels_agree
+
+    def is_located() -> bool:
+        return best.measures["support"] >= _LOCATED or fusion.pixels_agree(best.measures)
 
     def verdict() -> Verdict:
         claims = sorted((claim for claim in case.claims if claim.odds >= 0), key=lambda claim: -claim.odds) or [best]
-        instances = [claim.sighting.instance() for claim in claims if claim.sighting] if is_located else []
+        instances = [claim.sighting.instance() for claim in claims if claim.sighting] if is_located() else []
         if best.odds >= 0 and not instances:
             instances = [Instance(in_full_size(asked.box, asked), in_full_size(stored.box, stored))]
         return Verdict((1 + math.tanh(best.odds / 2)) / 2, instances, best.cues)
 
     def evidence() -> Evidence:
         summary = ", ".join(f"{name} {odds:+.1f}" for name, odds in best.cues.items())
-        if best.sighting is None or not is_located:
+        if best.sighting is None or not is_located():
             return Evidence(summary, [])
         return Evidence(summary, best.sighting.correspondences(), best.sighting.aligned())
 

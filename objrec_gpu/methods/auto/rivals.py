@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from objrec_gpu.methods.auto.examination import Case
+from objrec_gpu.methods.auto.fusion import Fusion
 from objrec_gpu.methods.keypoints.photometry import common_part, compare
 from objrec_gpu.methods.keypoints.sightings import Sighting
 
@@ -18,7 +19,7 @@ _BEATEN = 3.0  # log odds. A beaten claim falls no lower, so that it still ranks
 _SAME_DETAIL, _SAME_RIGID, _SAME_CLASH = 0.9, 0.95, 0.02  # between two copies of one picture
 
 
-def settle(cases: Sequence[Case]) -> None:
+def settle(cases: Sequence[Case], fusion: Fusion) -> None:
     """Take the match from each claim whose place a better one has."""
     claims = [
         (claim, sighting)
@@ -28,7 +29,7 @@ def settle(cases: Sequence[Case]) -> None:
     ]
     holders: list[tuple[float, Sighting]] = []
     claims.sort(key=lambda pair: -pair[0].odds)
-    is_scene = any(claim.pixels_agree and _are_apart(sighting, claims[0][1]) for claim, sighting in claims)
+    is_scene = any(_are_apart(own, claims[0][1]) and fusion.pixels_agree(claim.measures) for claim, own in claims)
     for claim, sighting in claims:
         rival = next(((odds, other) for odds, other in holders if _is_same_place(sighting, other, is_scene)), None)
         if rival is None:

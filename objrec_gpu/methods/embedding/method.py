@@ -15,7 +15,7 @@ from objrec_gpu.methods.embedding.config import Config
 from objrec_gpu.methods.embedding.extractor import UNIT, EmbeddingExtractor
 from objrec_gpu.methods.embedding.sieve import EmbeddingSieve
 from objrec_gpu.methods.locate import locate, places_of, to_pixels
-from objrec_gpu.methods.mosaic import draw_mosaic
+from objrec_gpu.methods.mosaic import draw_mosaic, tiles_for
 from objrec_gpu.ops.dispatch import kernel
 from objrec_gpu.ops.partners.reference import patch_likeness
 
@@ -107,9 +107,7 @@ class Embedding:
     def stages(self, features: FeatureSets) -> list[Stage]:
         own = features["embedding"]
         (region,), colours = own["wholes"]["region"], _colours(own["patches"]["vector"])[:, None]
-        # Square tiles must be as long as the cells, to leave no gaps.
-        size = region[2:] - region[:2]
-        tiles = size.prod() / (size / own["wholes"]["grid"][0]).max() ** 2
+        tiles = tiles_for(region, own["wholes"]["grid"][0])
         return [Stage("patches", draw_mosaic(region, _places(own, 0), colours, tiles))]
 
     @torch.inference_mode()

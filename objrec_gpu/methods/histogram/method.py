@@ -14,7 +14,7 @@ from objrec_gpu.methods.histogram.bins import GRID, WHOLE, BinsExtractor
 from objrec_gpu.methods.histogram.config import Config
 from objrec_gpu.methods.histogram.sieve import HistogramSieve
 from objrec_gpu.methods.locate import locate, places_of, to_pixels
-from objrec_gpu.methods.mosaic import draw_mosaic
+from objrec_gpu.methods.mosaic import draw_mosaic, tiles_for
 
 _CALIBRATION = Calibration(0.675, 0, 9.8)
 _EXPLAINED = 10  # bins in the evidence for a hit
@@ -83,9 +83,7 @@ class Histogram:
         table = features["histogram"]["histograms"]
         counted = np.flatnonzero(table["samples"][0] < self._bins.count)
         colours = self._bins.colours(table["samples"][0, counted])
-        # Square tiles must be as long as the cells, to leave no gaps.
-        size = table["region"][0, 2:] - table["region"][0, :2]
-        tiles = GRID**2 * size.min() / size.max()
+        tiles = tiles_for(table["region"][0], GRID)
         return [Stage("colours", draw_mosaic(table["region"][0], _places(table, 0)[counted], colours[:, None], tiles))]
 
 
